@@ -1,0 +1,1 @@
+weightmill_bundled_plugin(byte-planes SOURCES plugin.cpp LIBRARIES support-planes)

@@ -1,0 +1,94 @@
+// What every call from the host offers: parameters, notes and scratch memory.
+#pragma once
+
+#include <weightmill/abi.h>
+#include <weightmill/sdk/bytes.hpp>
+#include <weightmill/sdk/error.hpp>
+
+#include <new>
+#include <type_traits>
+
+namespace wm {
+
+using Type = wm_type;
+inline constexpr Type kBytes{WM_TYPE_BYTES, 1, 1};
+
+/// Whether `type` has this name.
+inline bool is(const Type& type, std::string_view name) { return type.name == name; }
+
+namespace detail {
+
+/// Throws when a host function has failed. The host knows the cause, so there is no sentence.
+inline void check(wm_status status) {
+  if (status != WM_OK) throw Error(status, "");
+}
+
+/// Runs `body`, which returns void, or false to decline, and lets nothing unwind into the host.
+template <class Body>
+wm_status guard(wm_call* call, Body body) noexcept {
+  try {
+    if constexpr (std::is_void_v<decltype(body())>) {
+      body();
+      return WM_OK;
+    } else {
+      return body() ? WM_OK : WM_DECLINED;
+    }
+  } catch (const Error& error) {
+    return call->fail(call, error.status(), error.what());
+  } catch (const std::bad_alloc&) {
+    return call->fail(call, WM_ENVIRONMENT, "out of memory");
+  } catch (const std::exception& error) {
+    return call->fail(call, WM_FAULT, error.what());
+  } catch (...) {
+    return call->fail(call, WM_FAULT, "it threw an unknown exception");
+  }
+}
+
+/// An ABI struct with its size set and all else zero.
+template <class Struct>
+Struct sized_struct() {
+  Struct value{};
+  value.struct_size = sizeof(Struct);
+  return value;
+}
+
+}  // namespace detail
+
+class Call {
+ public:
+  explicit Call(wm_call* call) : call_(call) {}
+
+  [[nodiscard]] std::int64_t integer(std::string_view name) const { return value(name).integer; }
+  [[nodiscard]] bool flag(std::string_view name) const { return value(name).integer != 0; }
+  [[nodiscard]] std::string_view text(std::string_view name) const { return value(name).text; }
+  [[nodiscard]] std::span<const char* const> list(std::string_view name) const {
+    return {value(name).list, value(name).list_size};
+  }
+
+  /// Tells the user something. Each different sentence is shown once.
+  void note(const std::string& sentence) const { call_->note(call_, sentence.c_str()); }
+
+  /// Dirty memory, aligned to 64 bytes, that lasts until the call returns.
+  template <class Item = std::uint8_t>
+  [[nodiscard]] std::span<Item> scratch(std::uint64_t count) const {
+    static_assert(std::is_trivially_destructible_v<Item>);
+    std::uint8_t* data = call_->scratch(call_, checked_mul(count, sizeof(Item)));
+    if (data == nullptr) detail::check(WM_ENVIRONMENT);
+    return {reinterpret_cast<Item*>(data), count};
+  }
+
+ protected:
+  [[nodiscard]] wm_call* call() const { return call_; }
+
+ private:
+  [[nodiscard]] const wm_value& value(std::string_view name) const {
+    for (const wm_value* candidate : std::span(call_->values, call_->value_count)) {
+      if (candidate->name == name) return *candidate;
+    }
+    fail(WM_FAULT, "it read the parameter '", name, "', which this call does not have");
+  }
+
+  wm_call* call_;
+};
+
+}  // namespace wm

@@ -1,0 +1,76 @@
+// Readers of model files. A reader is a class with
+//
+//   static unsigned bid(std::string_view path, wm::Bytes head);
+//   static void describe(const wm::Source&, wm::Description&);   or bool, where false declines
+//   static void link(const wm::Source&, wm::Linking&);           optional
+#pragma once
+
+#include <weightmill/sdk/catalog.hpp>
+#include <weightmill/sdk/source.hpp>
+
+namespace wm {
+
+class Description : public Call {
+ public:
+  Description(wm_call* call, const wm_description* out) : Call(call), out_(out) {}
+
+  void add(const Tensor& tensor) const {
+    const wm_tensor raw = to_abi(tensor);
+    detail::check(out_->add_tensor(call(), &raw));
+  }
+  /// Adds a row-major tensor of one part.
+  void add(Tensor tensor, std::uint64_t offset, std::uint64_t size) const {
+    const Part part{"data", tensor.type.block_bytes != 0 ? tensor.type : kBytes, offset, size,
+                    row_bytes(tensor.type, tensor.shape)};
+    tensor.parts = {&part, 1};
+    add(tensor);
+  }
+  void add(const Attribute& attribute) const {
+    const wm_attribute raw = to_abi(attribute);
+    detail::check(out_->add_attribute(call(), &raw));
+  }
+
+ private:
+  const wm_description* out_;
+};
+
+/// See wm_linking.
+class Linking : public Call {
+ public:
+  Linking(wm_call* call, const wm_linking* linking) : Call(call), linking_(linking) {}
+
+  [[nodiscard]] std::uint64_t file() const { return linking_->file; }
+  [[nodiscard]] Catalog catalog() const { return {call(), linking_->catalog}; }
+  /// A file's index, WM_FILE_MISSING or WM_FILE_NOT_WANTED.
+  [[nodiscard]] std::uint64_t find(std::string_view path) const {
+    std::uint64_t index = 0;
+    detail::check(linking_->find(call(), to_abi(path), &index));
+    return index;
+  }
+  void set_aside(std::uint64_t tensor) const { detail::check(linking_->set_aside(call(), tensor)); }
+
+ private:
+  const wm_linking* linking_;
+};
+
+namespace detail {
+
+template <class Reader>
+wm_reader reader_table() {
+  auto table = sized_struct<wm_reader>();
+  table.bid = bid<Reader>;
+  table.describe = [](wm_call* call, const wm_source* source, const wm_description* out) {
+    Description description(call, out);
+    return guard(call, [&] { return Reader::describe(Source(call, source), description); });
+  };
+  if constexpr (requires { &Reader::link; }) {
+    table.link = [](wm_call* call, const wm_source* source, const wm_linking* raw) {
+      Linking linking(call, raw);
+      return guard(call, [&] { Reader::link(Source(call, source), linking); });
+    };
+  }
+  return table;
+}
+
+}  // namespace detail
+}  // namespace wm

@@ -1,0 +1,79 @@
+// Writers. A writer is a class with
+//
+//   static void write(wm::Writing&);
+#pragma once
+
+#include <weightmill/sdk/catalog.hpp>
+
+#include <optional>
+
+namespace wm {
+
+struct Piece {
+  Range holds;
+  Bytes bytes;  ///< Valid until the next piece is asked for.
+};
+
+/// See wm_writing.
+class Writing : public Call {
+ public:
+  Writing(wm_call* call, const wm_writing* writing) : Call(call), writing_(writing) {}
+
+  [[nodiscard]] Catalog catalog() const { return {call(), writing_->catalog}; }
+
+  [[nodiscard]] std::optional<Piece> next() const {
+    auto piece = detail::sized_struct<wm_piece>();
+    const wm_status status = writing_->next(call(), &piece);
+    if (status == WM_DECLINED) return std::nullopt;
+    detail::check(status);
+    return Piece{piece.holds, from_abi(piece.bytes)};
+  }
+  void pull(std::span<const Range> ranges) const {
+    detail::check(writing_->pull(call(), ranges.data(), ranges.size()));
+  }
+  void digest_files() const { detail::check(writing_->digest_files(call())); }
+  [[nodiscard]] Bytes manifest() const { return get(writing_->manifest); }
+  [[nodiscard]] Bytes summary() const { return get(writing_->summary); }
+
+  void create(const File& file) const {
+    const wm_file raw = to_abi(file);
+    detail::check(writing_->create(call(), &raw));
+  }
+  void write(Bytes bytes, std::uint64_t file = 0) const {
+    detail::check(writing_->write(call(), file, to_abi(bytes)));
+  }
+
+ private:
+  Bytes get(wm_status (*getter)(wm_call*, wm_bytes*)) const {
+    wm_bytes bytes{};
+    detail::check(getter(call(), &bytes));
+    return from_abi(bytes);
+  }
+
+  const wm_writing* writing_;
+};
+
+/// See wm_writer.
+struct WriterInfo {
+  std::uint32_t needs = WM_NEEDS_TENSORS;
+  bool writes_folder = false;
+  std::uint64_t memory = 0;
+};
+
+namespace detail {
+
+template <class Writer>
+wm_writer writer_table(const WriterInfo& info) {
+  auto table = sized_struct<wm_writer>();
+  table.needs = info.needs;
+  table.writes_folder = info.writes_folder ? 1 : 0;
+  table.memory = info.memory;
+  table.write = [](wm_call* call, const wm_writing* raw) {
+    Writing writing(call, raw);
+    return guard(call, [&] { Writer::write(writing); });
+  };
+  return table;
+}
+
+}  // namespace detail
+}  // namespace wm

@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <cstring>
+
+#include "support/entropy/entropy.hpp"
+
+namespace entropy {
+
+void BlockDecoder::open(wm::Cursor& in, std::size_t count) {
+  kind_ = static_cast<BlockKind>(in.u8());
+  count_ = count;
+  position_ = 0;
+  if (kind_ == BlockKind::kStored || kind_ == BlockKind::kRepeated) {
+    literals_ = in.take(kind_ == BlockKind::kStored ? count : 1);
+    return;
+  }
+  if (kind_ != BlockKind::kCoded) {
+    wm::damaged("an entropy block is of the unknown kind ", static_cast<unsigned>(kind_));
+  }
+  const unsigned shape = in.u8();
+  tables_.precision = shape >> 4;
+  lanes_ = std::size_t{1} << (shape & 15);
+  if (tables_.precision < kMinPrecision || tables_.precision > kMaxPrecision ||
+      lanes_ > kMaxLanes) {
+    wm::damaged("an entropy block has ", lanes_, " lanes and a precision of ", tables_.precision);
+  }
+  tables_.last_context = in.u8();
+  escape_ = in.u8();
+  read_tables(in);
+  for (std::size_t lane = 0; lane < lanes_; ++lane) {
+    states_[lane] = in.u32();
+    if (states_[lane] < kLowestState || states_[lane] >> 31 != 0) {
+      wm::damaged("an entropy block starts from an impossible state");
+    }
+  }
+  literals_ = in.sized();
+  escapes_ = !literals_.empty();
+  words_ = in.take(2 * in.varint(count, "an entropy block's word count"));
+  in_tail_ = false;
+}
+
+void BlockDecoder::read_tables(wm::Cursor& in) {
+  const unsigned precision = tables_.precision;
+  std::span<std::uint32_t> unfilled = entries_.take((tables_.last_context + 1U) << precision);
+  tables_.entries = unfilled.data();
+  BitReader bits(in);
+  while (!unfilled.empty()) {
+    const std::uint32_t shift = bits.number();
+    if (shift > precision) wm::damaged("a frequency table has fewer than no bits");
+    const Table table = read_table(precision - shift, bits);
+    const std::size_t shares = bits.number() + 1;
+    if (shares > unfilled.size() >> precision) wm::damaged("an entropy block has too many tables");
+    std::uint32_t start = 0;
+    for (unsigned symbol = 0; symbol < 256; ++symbol) {
+      const std::uint32_t frequency = table.frequencies[symbol] << shift;
+      std::ranges::fill(unfilled.subspan(start, frequency),
+                        make_entry((1U << precision) - frequency, start, symbol));
+      start += frequency;
+    }
+    for (std::size_t share = 1; share < shares; ++share) {
+      std::ranges::copy(unfilled.first(start), &unfilled[share << precision]);
+    }
+    unfilled = unfilled.subspan(shares << precision);
+  }
+}
+
+void BlockDecoder::read(wm::Bytes contexts, wm::Buffer symbols) {
+  if (symbols.size() > count_ - position_ ||
+      (!contexts.empty() && contexts.size() != symbols.size())) {
+    wm::fail(WM_FAULT, "the entropy decoder was called with wrong sizes");
+  }
+  if (kind_ == BlockKind::kCoded) {
+    read_coded(tables_.last_context == 0 ? wm::Bytes() : contexts, symbols);
+    if (escapes_) replace_escapes(symbols);
+  } else if (kind_ == BlockKind::kStored) {
+    wm::copy(literals_.subspan(position_, symbols.size()), symbols);
+  } else {
+    std::ranges::fill(symbols, literals_[0]);
+  }
+  position_ += symbols.size();
+}
+
+void BlockDecoder::read_coded(wm::Bytes contexts, wm::Buffer symbols) {
+  for (std::size_t at = 0; at < symbols.size();) {
+    // A symbol takes at most one word, so a batch no longer than the words left needs no checks.
+    if (!in_tail_ && words_.size() < 2 * kBatch) {
+      wm::copy(words_, tail_);
+      words_ = wm::Bytes(tail_).first(words_.size());
+      in_tail_ = true;
+    }
+    const std::size_t safe = std::max(words_.size() / 2 / kBatch * kBatch, kBatch);
+    const wm::Buffer batch = symbols.subspan(at, std::min(safe, symbols.size() - at));
+    const std::uint8_t* next =
+        decode_symbols(tables_, std::span(states_).first(lanes_), (position_ + at) % lanes_, batch,
+                       contexts.empty() ? nullptr : &contexts[at], words_.data());
+    const std::size_t used = next - words_.data();
+    if (used > words_.size()) wm::damaged("an entropy block runs out of words");
+    words_ = words_.subspan(used);
+    at += batch.size();
+  }
+}
+
+void BlockDecoder::replace_escapes(wm::Buffer symbols) {
+  while (!symbols.empty()) {
+    auto* found = static_cast<std::uint8_t*>(std::memchr(symbols.data(), escape_, symbols.size()));
+    if (found == nullptr) return;
+    if (literals_.empty()) wm::damaged("an entropy block runs out of literals");
+    *found = literals_[0];
+    literals_ = literals_.subspan(1);
+    symbols = symbols.subspan(found + 1 - symbols.data());
+  }
+}
+
+void BlockDecoder::finish() const {
+  if (position_ != count_) wm::fail(WM_FAULT, "an entropy block was not read to its end");
+  if (kind_ != BlockKind::kCoded) return;
+  const bool at_rest = std::ranges::all_of(
+      std::span(states_).first(lanes_), [](std::uint32_t state) { return state == kLowestState; });
+  if (!at_rest || !words_.empty() || !literals_.empty()) {
+    wm::damaged("an entropy block does not end where it should");
+  }
+}
+
+}  // namespace entropy

@@ -1,0 +1,217 @@
+#include <algorithm>
+#include <bit>
+#include <functional>
+
+#include "support/entropy/entropy.hpp"
+
+namespace entropy {
+namespace {
+
+/// A lane costs three bytes, so short inputs get few.
+constexpr std::size_t kSymbolsPerLane = 2048;
+/// Samples are runs of this many symbols. It is prime, so that they do not fall in step with rows.
+constexpr std::size_t kSampleRun = 251;
+
+Histogram sum_of(const Histogram& a, const Histogram& b) {
+  Histogram sum;
+  std::ranges::transform(a, b, sum.begin(), std::plus<>());
+  return sum;
+}
+
+std::uint64_t total_of(const Histogram& counts) {
+  std::uint64_t total = 0;
+  for (const std::uint32_t count : counts) total += count;
+  return total;
+}
+
+/// Counts in four histograms by turns, so that a run of one symbol does not wait on one counter.
+void count_run(wm::Bytes symbols, const std::uint8_t* contexts, Histogram* counts) {
+  std::size_t at = 0;
+  if (contexts == nullptr) {
+    for (; at + 4 <= symbols.size(); at += 4) {
+#pragma GCC unroll 4
+      for (std::size_t way = 0; way < 4; ++way) ++counts[way][symbols[at + way]];
+    }
+    for (; at < symbols.size(); ++at) ++counts[0][symbols[at]];
+  } else {
+#pragma GCC unroll 4
+    for (; at < symbols.size(); ++at) ++counts[4 * contexts[at] + at % 4][symbols[at]];
+  }
+}
+
+std::uint8_t highest(wm::Bytes bytes) {
+  std::uint8_t most = 0;
+  for (const std::uint8_t byte : bytes) most = std::max(most, byte);
+  return most;
+}
+
+/// Gives `escape` the counts of the symbols that are far too rare for a slot of their own.
+void fold_rare_symbols(Histogram& counts, std::uint8_t escape, unsigned precision) {
+  const std::uint64_t rare = total_of(counts) >> (precision + 2);
+  std::uint32_t folded = 0;
+  for (std::uint32_t& count : counts) {
+    if (count > rare) continue;
+    folded += count;
+    count = 0;
+  }
+  counts[escape] += folded;
+}
+
+void append_entries(const Table& table, unsigned precision, int escape,
+                    std::vector<std::uint32_t>& entries) {
+  const std::size_t first = entries.size();
+  entries.resize(first + 256);
+  const std::span<std::uint32_t> added = std::span(entries).subspan(first);
+  std::uint32_t start = 0;
+  for (unsigned symbol = 0; symbol < 256; ++symbol) {
+    const std::uint32_t frequency = table.frequencies[symbol] << (precision - table.bits);
+    if (frequency != 0) added[symbol] = make_entry((1U << precision) - frequency, start, 0);
+    start += frequency;
+  }
+  if (escape < 0) return;
+  added[escape] |= 1;
+  for (unsigned symbol = 0; symbol < 256; ++symbol) {
+    if (table.frequencies[symbol] == 0) added[symbol] = added[escape];
+  }
+}
+
+std::size_t write_block(std::initializer_list<wm::Bytes> pieces, wm::Buffer out) {
+  std::size_t size = 0;
+  for (const wm::Bytes piece : pieces) {
+    wm::copy(piece, out.subspan(size));
+    size += piece.size();
+  }
+  return size;
+}
+
+std::size_t write_plain(BlockKind kind, wm::Bytes bytes, wm::Buffer out) {
+  return write_block({std::array{static_cast<std::uint8_t>(kind)}, bytes}, out);
+}
+
+}  // namespace
+
+/// Returns whether it left symbols out.
+bool BlockEncoder::count(wm::Bytes symbols, wm::Bytes contexts, std::size_t sample) {
+  const std::size_t context_count = highest(contexts) + 1;
+  const std::size_t stride = sample == 0 ? 1 : std::max<std::size_t>(symbols.size() / sample, 1);
+  const std::size_t run = stride == 1 ? symbols.size() : kSampleRun;
+  counts_.assign(4 * context_count, Histogram{});
+  for (std::size_t at = 0; at < symbols.size(); at += run * stride) {
+    count_run(symbols.subspan(at, std::min(run, symbols.size() - at)),
+              contexts.empty() ? nullptr : &contexts[at], counts_.data());
+  }
+  for (std::size_t context = 0; context < context_count; ++context) {
+    const Histogram* ways = &counts_[4 * context];
+    counts_[context] = sum_of(sum_of(ways[0], ways[1]), sum_of(ways[2], ways[3]));
+  }
+  counts_.resize(context_count);
+  return stride != 1;
+}
+
+/// Joins each context to the one before it, unless a table of its own pays for itself.
+void BlockEncoder::share_tables() {
+  shares_.assign(1, 1);
+  std::uint64_t open_cost = cost_with_table(counts_[0]);
+  for (std::size_t context = 1; context < counts_.size(); ++context) {
+    Histogram& open = counts_[shares_.size() - 1];
+    const Histogram joined = sum_of(open, counts_[context]);
+    const std::uint64_t own_cost = cost_with_table(counts_[context]);
+    const std::uint64_t joined_cost = cost_with_table(joined);
+    if (joined_cost <= open_cost + own_cost) {
+      open = joined;
+      open_cost = joined_cost;
+      ++shares_.back();
+    } else {
+      counts_[shares_.size()] = counts_[context];
+      open_cost = own_cost;
+      shares_.push_back(1);
+    }
+  }
+  counts_.resize(shares_.size());
+}
+
+/// Fits the tables, adds the escape and their description to the head, and fills `entries_`.
+void BlockEncoder::write_tables(unsigned precision, bool sampled) {
+  Histogram overall{};
+  for (const Histogram& counts : counts_) overall = sum_of(overall, counts);
+  // The escape pays for a literal each time that it stands for itself, so it has to be rare.
+  const auto escape =
+      static_cast<std::uint8_t>(std::ranges::min_element(overall) - overall.begin());
+  const bool escapes = overall[escape] <= total_of(overall) >> precision;
+  head_.u8(escape);
+
+  BitWriter bits(head_);
+  entries_.clear();
+  for (std::size_t index = 0; index < counts_.size(); ++index) {
+    Histogram& counts = counts_[index];
+    if (escapes) fold_rare_symbols(counts, escape, precision);
+    // Any symbol may lie outside a sample.
+    for (unsigned symbol = 0; sampled && symbol < 256; ++symbol) {
+      if (!escapes || symbol == escape) counts[symbol] = std::max(counts[symbol], 1U);
+    }
+    const Table table = fit_table(counts, precision);
+    bits.number(precision - table.bits);
+    write_table(table, bits);
+    bits.number(shares_[index] - 1);
+    for (unsigned share = 0; share < shares_[index]; ++share) {
+      append_entries(table, precision, escapes ? escape : -1, entries_);
+    }
+  }
+  bits.flush();
+}
+
+std::size_t BlockEncoder::encode(wm::Bytes symbols, wm::Bytes contexts, wm::Buffer out,
+                                 const Options& options) {
+  const std::size_t size = symbols.size();
+  const bool fits = (contexts.empty() || contexts.size() == size) && out.size() >= bound(size) &&
+                    size <= UINT32_MAX;
+  const bool known = options.precision == 0 ||
+                     (options.precision >= kMinPrecision && options.precision <= kMaxPrecision);
+  if (!fits || !known) wm::fail(WM_FAULT, "the entropy coder was called with wrong sizes");
+  if (size > 1 && std::ranges::equal(symbols.first(size - 1), symbols.subspan(1))) {
+    return write_plain(BlockKind::kRepeated, symbols.first(1), out);
+  }
+  if (size < 16) return write_plain(BlockKind::kStored, symbols, out);
+
+  const bool sampled = count(symbols, contexts, options.sample);
+  auto last_context = static_cast<std::uint8_t>(counts_.size() - 1);
+  share_tables();
+  // Higher contexts use the last table anyway.
+  last_context = static_cast<std::uint8_t>(last_context + 1 - shares_.back());
+  shares_.back() = 1;
+
+  // Coding has to save a 256th to be worth its time.
+  std::uint64_t cost = 0;
+  std::uint64_t counted = 0;
+  for (const Histogram& counts : counts_) {
+    cost += cost_with_table(counts);
+    counted += total_of(counts);
+  }
+  if (cost >= counted * (8 * kBit - kBit / 32))
+    return write_plain(BlockKind::kStored, symbols, out);
+
+  unsigned precision = last_context < 4 ? 12 : 11;
+  if (size < std::size_t{4096} * (last_context + 1)) precision = kMinPrecision;
+  if (options.precision != 0) precision = options.precision;
+  const std::size_t lanes =
+      std::bit_floor(std::clamp<std::size_t>(size / kSymbolsPerLane, 1, kMaxLanes));
+  head_.clear();
+  head_.u8(static_cast<std::uint8_t>(BlockKind::kCoded));
+  head_.u8(static_cast<std::uint8_t>(precision << 4 | std::countr_zero(lanes))).u8(last_context);
+  write_tables(precision, sampled);
+
+  alignas(32) std::array<std::uint32_t, kMaxLanes> states;
+  states.fill(kLowestState);
+  const Heads ends{std::to_address(words_.take(2 * size + 16).end()),
+                   std::to_address(literals_.take(size + 1).end())};
+  const Heads heads =
+      encode_symbols({entries_.data(), precision, last_context}, std::span(states).first(lanes),
+                     symbols, last_context == 0 ? nullptr : contexts.data(), ends);
+  const wm::Bytes words(heads.words, ends.words);
+  for (std::size_t lane = 0; lane < lanes; ++lane) head_.u32(states[lane]);
+  head_.sized(wm::Bytes(heads.literals, ends.literals)).varint(words.size() / 2);
+  if (head_.size() + words.size() > size) return write_plain(BlockKind::kStored, symbols, out);
+  return write_block({head_.bytes(), words}, out);
+}
+
+}  // namespace entropy

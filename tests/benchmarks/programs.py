@@ -1,0 +1,117 @@
+"""Runs weightmill and other programs as whole processes, and times them."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cache
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A compressor's size and in-memory speeds on one file."""
+
+    peer: str
+    setting: str
+    size: int
+    encode_mb_s: float
+    decode_mb_s: float
+    version: str = ""
+    estimated: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.peer} {self.setting}"
+
+    def speed(self, direction: str) -> float:
+        return {"encode": self.encode_mb_s, "decode": self.decode_mb_s}[direction]
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_mib: float
+
+
+def weightmill(*arguments: str | Path, threads: int = 2) -> Command:
+    return [os.environ["WEIGHTMILL"], *arguments, "--threads", str(threads), "--quiet"]
+
+
+def output_of(command: Command) -> str:
+    environment = {key: text for key, text in os.environ.items() if not key.startswith("MALLOC_")}
+    done = subprocess.run(command, check=False, capture_output=True, text=True, env=environment)
+    if done.returncode != 0:
+        line = " ".join(map(str, command))
+        raise RuntimeError(f"{line} ended with status {done.returncode}:\n{done.stderr}")
+    return done.stdout
+
+
+def timed(command: Command) -> Usage:
+    # A direct child would report this process's own peak, which Linux carries across exec.
+    with tempfile.NamedTemporaryFile("r") as peak:
+        start = time.perf_counter()
+        output_of(["time", "--format=%M", f"--output={peak.name}", *command])
+        return Usage(time.perf_counter() - start, int(peak.read()) / 1024)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def race(commands: Mapping[str, Command], output: Path, rounds: int = 3) -> dict[str, Usage]:
+    """Each command's best time and worst peak, taking turns. Each may write `output`."""
+    runs: dict[str, list[Usage]] = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, command in commands.items():
+            runs[name].append(timed(command))
+            remove(output)
+    return {
+        name: Usage(min(run.seconds for run in some), max(run.peak_mib for run in some))
+        for name, some in runs.items()
+    }
+
+
+def digests(path: Path) -> dict[str, str]:
+    """The SHA-256 of a file or of a folder's files, under the names that `unpack` gives them."""
+    if path.is_file():
+        return {path.name: cache.sha256(path)}
+    files = (file for file in path.rglob("*") if file.is_file())
+    return {str(file.relative_to(path)): cache.sha256(file) for file in files}
+
+
+def packed_size(source: Path, *options: str | Path, recipe: str = "default") -> int:
+    """The size of an archive that has been restored and compared. `options` go to both."""
+    with cache.ram_folder() as folder:
+        archive, restored = folder / "model.mill", folder / "restored"
+        output_of(weightmill("convert", source, "-o", archive, "--recipe", recipe, *options))
+        output_of(weightmill("unpack", archive, "-o", restored, *options))
+        if digests(restored) != digests(source):
+            raise RuntimeError(f"{source} was not restored from its archive")
+        return archive.stat().st_size
+
+
+def bench(
+    source: Path, recipes: Sequence[str], *options: str | Path, threads: int = 1
+) -> dict[str, Result]:
+    choices = [word for recipe in recipes for word in ("--recipe", recipe)]
+    command = weightmill("bench", source, *choices, *options, "--json", threads=threads)
+    rows = {row["recipe"]: row for row in json.loads(output_of(command))["results"]}
+    results = {}
+    for recipe in recipes:
+        row = rows[recipe]
+        if not row["verified"]:
+            raise RuntimeError(f"the recipe {recipe} did not restore {source}")
+        figures = row["archive_bytes"], row["encode_mb_s"], row["decode_mb_s"]
+        results[recipe] = Result("weightmill", recipe, *figures)
+    return results

@@ -17,6 +17,7 @@ endif()
 include(cmake/Settings.cmake)
 include(cmake/Dependencies.cmake)
 
+add_subdirectory(framework)
 add_subdirectory(plugins)
 if(WEIGHTMILL_TESTS)
   enable_testing()

@@ -1,0 +1,27 @@
+# The whole host. The command line, the shared library and the tests are all built on it.
+add_library(weightmill_core STATIC)
+target_include_directories(weightmill_core PUBLIC . include)
+target_link_libraries(weightmill_core
+  PUBLIC weightmill::sdk Threads::Threads
+  PRIVATE Boost::filesystem Boost::iostreams OpenSSL::Crypto PkgConfig::toml PkgConfig::xxhash
+          ${CMAKE_DL_LIBS})
+target_compile_definitions(weightmill_core PRIVATE
+  WEIGHTMILL_VERSION="${PROJECT_VERSION}"
+  WEIGHTMILL_PLUGIN_DIR="${WEIGHTMILL_PLUGIN_DIR}"
+  WEIGHTMILL_RECIPE_DIR="${WEIGHTMILL_RECIPE_DIR}")
+
+include(CheckLibraryExists)
+check_library_exists("${xxhash_LINK_LIBRARIES}" XXH3_64bits_withSeed_dispatch "" HAVE_XXH_DISPATCH)
+if(HAVE_XXH_DISPATCH)
+  target_compile_definitions(weightmill_core PRIVATE WEIGHTMILL_XXH_DISPATCH)
+endif()
+
+# One unity file for each line: few enough to compile quickly, enough to keep the cores busy.
+set_target_properties(weightmill_core PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(group "base;loader;program" "io;catalog;executor" "recipe;planner" "input;pipeline")
+  list(GET group 0 name)
+  list(TRANSFORM group APPEND /*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${group})
+  target_sources(weightmill_core PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
+endforeach()

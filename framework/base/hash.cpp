@@ -1,0 +1,38 @@
+#include "base/hash.hpp"
+
+#include <openssl/evp.h>
+#include <xxhash.h>
+#ifdef WEIGHTMILL_XXH_DISPATCH
+#include <xxh_x86dispatch.h>  // Chooses AVX2 at run time, under the same names.
+#endif
+
+namespace weightmill {
+namespace {
+
+void check_openssl(int result) {
+  if (result != 1) fail(WM_ENVIRONMENT, "OpenSSL cannot compute SHA-256");
+}
+
+}  // namespace
+
+u64 xxh3(Bytes bytes, u64 seed) {
+  // The dispatcher picks its code on first use, without a lock.
+  [[maybe_unused]] static const u64 first = XXH3_64bits(std::array<char, 256>{}.data(), 256);
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  check_openssl(context_ ? EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) : 0);
+}
+
+void Sha256::update(Bytes bytes) {
+  check_openssl(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()));
+}
+
+Digest Sha256::finish() {
+  Digest digest{};
+  check_openssl(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
+  return digest;
+}
+
+}  // namespace weightmill

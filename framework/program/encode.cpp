@@ -1,0 +1,209 @@
+// The forward half of Coder.
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/hash.hpp"
+#include "base/limits.hpp"
+#include "loader/call.hpp"
+#include "program/coder.hpp"
+
+namespace weightmill {
+
+/// One call of a step's encode or plan.
+class Coder::EncodeCall : public PluginCall {
+ public:
+  EncodeCall(Coder& coder, const Step& step, const StreamIds& inputs, const StreamIds& contexts,
+             u64 position, StreamTable& table)
+      : PluginCall(step.settings.plugin(), &step.settings, coder.scratch_, coder.notes_),
+        arena_(coder.streams_),
+        step_(step),
+        input_ids_(inputs),
+        table_(table) {
+    for (const StreamIds& ids : {inputs, contexts, StreamIds{kChunkId}}) {
+      for (const StreamId id : ids) {
+        const Stream& stream = table[id].stream;
+        streams_.push_back({stream.name, stream.type, stream.row_bytes, wm::to_abi(stream.bytes)});
+      }
+    }
+    encoding_ = {sizeof(wm_encoding),
+                 static_cast<std::uint32_t>(inputs.size()),
+                 static_cast<std::uint32_t>(contexts.size()),
+                 streams_.data(),
+                 streams_.data() + inputs.size(),
+                 &streams_.back(),
+                 position,
+                 allocate,
+                 emit,
+                 set_header};
+  }
+
+  [[nodiscard]] const wm_encoding* encoding() const { return &encoding_; }
+  std::vector<std::uint8_t> take_header() { return std::move(header_); }
+
+ private:
+  static std::uint8_t* allocate(wm_call* call, u64 size) {
+    std::uint8_t* data = nullptr;
+    serve<EncodeCall>(call, [&](EncodeCall& self) { data = self.arena_.allocate(size).data(); });
+    return data;
+  }
+
+  static wm_status emit(wm_call* call, const wm_stream* raw) {
+    return serve<EncodeCall>(call, [&](EncodeCall& self) {
+      const Stream stream{raw->name, raw->type, raw->row_bytes, wm::from_abi(raw->bytes)};
+      if (stream.type.name == nullptr || stream.type.block_bytes == 0 ||
+          stream.type.block_items == 0) {
+        weightmill::fail(WM_FAULT, "it emitted a stream without a type");
+      }
+      if (!self.outlives_the_call(stream.bytes)) {
+        weightmill::fail(WM_FAULT,
+                         "it emitted bytes that lie neither in allocated memory nor in "
+                         "an input");
+      }
+      if (self.table_.size() >= limits::kStreams) {
+        weightmill::fail(WM_USAGE, "the chunk is past the limit of ", limits::kStreams, " streams");
+      }
+      self.table_.emit(self.step_, self.input_ids_, stream);
+    });
+  }
+
+  static wm_status set_header(wm_call* call, wm_bytes header) {
+    return serve<EncodeCall>(call, [&](EncodeCall& self) {
+      self.header_.assign(header.data, header.data + header.size);
+    });
+  }
+
+  [[nodiscard]] bool outlives_the_call(Bytes bytes) const {
+    return bytes.empty() || arena_.holds(bytes) ||
+           std::any_of(input_ids_.begin(), input_ids_.end(),
+                       [&](StreamId id) { return contains(table_[id].stream.bytes, bytes); });
+  }
+
+  Arena& arena_;
+  const Step& step_;
+  const StreamIds& input_ids_;
+  StreamTable& table_;
+  std::vector<wm_stream> streams_;  // The inputs, the contexts, the chunk.
+  wm_encoding encoding_{};
+  std::vector<std::uint8_t> header_;
+};
+
+Coder::~Coder() {
+  for (const auto& [plugin, state] : states_) {
+    if (plugin->step->destroy != nullptr) plugin->step->destroy(state);
+  }
+}
+
+void* Coder::state_of(const Plugin& plugin) {
+  if (plugin.step->create == nullptr) return nullptr;
+  if (const auto found = states_.find(&plugin); found != states_.end()) return found->second;
+  PluginCall call(plugin, nullptr, scratch_, notes_);
+  void* state = nullptr;
+  call.finish(plugin.step->create(&call, &state));
+  return states_[&plugin] = state;
+}
+
+std::optional<StoredStep> Coder::run_step(const Step& step, const StreamIds& inputs,
+                                          const StreamIds& contexts, u64 position,
+                                          StreamTable& table) {
+  const Plugin& plugin = step.settings.plugin();
+  const StreamId first_output = table.size();
+  const std::size_t depth = streams_.depth();
+  void* state = state_of(plugin);
+  EncodeCall call(*this, step, inputs, contexts, position, table);
+  const Stopwatch watch;
+  const bool ran = call.finish(plugin.step->encode(&call, state, call.encoding()));
+  if (!ran) {
+    table.truncate(first_output);
+    streams_.rewind(depth);
+  }
+  if (observer_) observer_->encoded(step, table, inputs, first_output, !ran, watch.seconds());
+  if (!ran) return std::nullopt;
+  table.consume(inputs);
+  return StoredStep{plugin.name, plugin.step->wire_version, inputs,
+                    contexts,    call.take_header(),        table.size() - first_output};
+}
+
+Record Coder::run(const Program& program, const ChunkData& chunk, StreamTable& table) {
+  Record record;
+  record.checksum = xxh3(chunk.stream.bytes);
+  for (const Step& step : program) {
+    const std::optional<StreamIds> contexts = table.contexts_of(step);
+    if (!contexts) continue;
+    for (const StreamIds& inputs : table.runs_of(step)) {
+      auto stored = at([&] { return "step " + quote(step.settings.plugin().name); },
+                       [&] { return run_step(step, inputs, *contexts, chunk.position, table); });
+      if (!stored) continue;
+      record.steps.push_back(std::move(*stored));
+      if (std::count(contexts->begin(), contexts->end(), kBaseId) != 0) record.loan = *chunk.loan;
+    }
+  }
+  for (StreamId id = 0; id < table.size(); ++id) {
+    using State = StreamTable::State;
+    const bool is_left = table[id].state == State::kOpen || table[id].state == State::kFinal;
+    record.sizes.push_back(table[id].stream.bytes.size());
+    record.stored.push_back(is_left ? table[id].stream.bytes : Bytes());
+  }
+  try {
+    check_record_limits(record);
+  } catch (const Error& error) {
+    fail(WM_USAGE, "the recipe does too much: ", error.what());
+  }
+  return record;
+}
+
+Record Coder::encode(const Program& program, const ChunkData& chunk) {
+  StreamTable table(chunk.stream, chunk.loan ? std::optional(chunk.lent) : std::nullopt);
+  return run(program, chunk, table);
+}
+
+void Coder::check(Bytes record_bytes, const Program& program, const ChunkData& chunk) {
+  const Arena::Frame frame(streams_);
+  const Buffer restored = streams_.allocate(chunk.stream.bytes.size());
+  const Record record = read_record(record_bytes);
+  try {
+    restore(record, chunk.lent, restored, nullptr);
+    if (same_bytes(restored, chunk.stream.bytes)) return;
+
+    // Encode again to have every stream, and find the first that comes back wrong.
+    StreamTable table(chunk.stream, chunk.loan ? std::optional(chunk.lent) : std::nullopt);
+    run(program, chunk, table);
+    restore(record, chunk.lent, restored, [&](const StoredStep& step, StreamId id, Bytes bytes) {
+      if (id < table.size() && same_bytes(bytes, table[id].stream.bytes)) return;
+      damaged("step ", quote(step.name), " does not restore what it encoded");
+    });
+    damaged("its steps do not give the same result twice");
+  } catch (const Error& error) {
+    if (error.status() != WM_DAMAGED) throw;
+    fail(WM_FAULT, "the chunk fails its check: ", error.what());
+  }
+}
+
+bool Coder::plan_step(const Step& step, const StreamIds& inputs, const StreamIds& contexts,
+                      StreamTable& table) {
+  const wm_step& declared = *step.settings.plugin().step;
+  const StreamId first_output = table.size();
+  if (declared.plan != nullptr) {
+    const Arena::Frame frame(streams_);
+    EncodeCall call(*this, step, inputs, contexts, 0, table);
+    if (call.finish(declared.plan(&call, call.encoding()))) return true;
+    table.truncate(first_output);
+    return false;
+  }
+  if (declared.outputs == nullptr) {
+    table.emit(step, inputs, {});
+    return true;
+  }
+  for (const std::string& name : split(declared.outputs, ',')) {
+    table.emit(step, inputs, {.name = name.c_str()});
+  }
+  return true;
+}
+
+u64 Coder::step_memory(const Step& step, u64 size) {
+  const Plugin& plugin = step.settings.plugin();
+  if (plugin.step->memory == nullptr) return 0;
+  PluginCall call(plugin, &step.settings, scratch_, notes_);
+  return plugin.step->memory(&call, size);
+}
+
+}  // namespace weightmill

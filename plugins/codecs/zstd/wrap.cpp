@@ -1,0 +1,123 @@
+#include "wrap.hpp"
+
+#include <algorithm>
+
+#include "settings.hpp"
+
+namespace zstd {
+namespace {
+
+constexpr std::uint64_t kMiB = 1 << 20;
+
+/// The input that one worker takes at a time. By default it is four windows, as in libzstd.
+std::uint64_t job_size(const wm::Call& call) {
+  const std::uint64_t window = 1ULL << tuning(call, ZSTD_CONTENTSIZE_UNKNOWN).windowLog;
+  const std::uint64_t chosen = call.integer("job_mib") * kMiB;
+  if (chosen != 0) return chosen;
+  return std::clamp(call.flag("long") ? window / 4 : window * 4, kMiB, 512 * kMiB);
+}
+
+/// Runs one call of libzstd's streaming interface, and moves both spans past what it used.
+template <class Function>
+std::size_t advance(wm::Bytes& input, wm::Buffer& output, Function function) {
+  ZSTD_inBuffer in{input.data(), input.size(), 0};
+  ZSTD_outBuffer out{output.data(), output.size(), 0};
+  const std::size_t result = function(&out, &in);
+  input = input.subspan(in.pos);
+  output = output.subspan(out.pos);
+  return result;
+}
+
+class Encoding final : public wm::Flow {
+ public:
+  Encoding(const wm::Call& call, unsigned threads) {
+    configure(context_.get(), call);
+    set(context_.get(), ZSTD_c_checksumFlag, 1);
+    // Any number of workers gives the same bytes, but none would give others.
+    if (ZSTD_cParam_getBounds(ZSTD_c_nbWorkers).upperBound > 0) {
+      set(context_.get(), ZSTD_c_nbWorkers, std::max(threads, 1U));
+      set(context_.get(), ZSTD_c_jobSize, static_cast<std::int64_t>(job_size(call)));
+    }
+  }
+
+  bool run(wm::Bytes& input, wm::Buffer& output, bool last) override {
+    if (!last || !input.empty()) {
+      compress(input, output, ZSTD_e_continue);
+      return true;
+    }
+    // Without the flush, timing would decide whether a last job that is full ends the frame.
+    flushed_ = flushed_ || compress(input, output, ZSTD_e_flush) == 0;
+    return !flushed_ || compress(input, output, ZSTD_e_end) != 0;
+  }
+
+ private:
+  std::size_t compress(wm::Bytes& input, wm::Buffer& output, ZSTD_EndDirective directive) {
+    const auto call = [&](ZSTD_outBuffer* out, ZSTD_inBuffer* in) {
+      return ZSTD_compressStream2(context_.get(), out, in, directive);
+    };
+    return checked(advance(input, output, call), WM_FAULT);
+  }
+
+  Compressor context_ = new_compressor();
+  bool flushed_ = false;
+};
+
+class Decoding final : public wm::Flow {
+ public:
+  explicit Decoding(std::uint64_t memory_limit) : memory_limit_(memory_limit) {
+    const std::uint64_t window = std::clamp<std::uint64_t>(memory_limit, 1ULL << ZSTD_WINDOWLOG_MIN,
+                                                           1ULL << ZSTD_WINDOWLOG_MAX);
+    checked(ZSTD_DCtx_setMaxWindowSize(context_.get(), window), WM_FAULT);
+  }
+
+  bool run(wm::Bytes& input, wm::Buffer& output, bool last) override {
+    if (input.empty() && between_frames_) return !last;
+    const std::size_t room = output.size();
+    const bool starved = input.empty();
+    const std::size_t result = advance(input, output, [&](ZSTD_outBuffer* out, ZSTD_inBuffer* in) {
+      return ZSTD_decompressStream(context_.get(), out, in);
+    });
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge) {
+      wm::fail(WM_ENVIRONMENT, "the zstd window is larger than the memory limit of ", memory_limit_,
+               " bytes: raise --memory");
+    }
+    between_frames_ = checked(result, WM_DAMAGED) == 0;
+    if (last && starved && !between_frames_ && room != 0 && output.size() == room) {
+      wm::damaged("truncated: the zstd data ends inside a frame");
+    }
+    return true;
+  }
+
+ private:
+  Decompressor context_ = new_decompressor();
+  std::uint64_t memory_limit_;
+  bool between_frames_ = false;
+};
+
+}  // namespace
+
+bool Wrap::recognizes(std::string_view /*path*/, wm::Bytes head) {
+  if (head.size() < 4) return false;
+  const std::uint32_t magic = wm::Cursor(head).u32();
+  return magic == ZSTD_MAGICNUMBER ||
+         (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+// libzstd keeps a ring of input: a job for each worker, or the long matcher's window if that is
+// more, and three jobs of slack. Output waits in a buffer for each job under way.
+std::uint64_t Wrap::memory(const wm::Call& call, unsigned threads) {
+  const std::uint64_t window = 1ULL << tuning(call, ZSTD_CONTENTSIZE_UNKNOWN).windowLog;
+  const std::uint64_t job = job_size(call);
+  const std::uint64_t ring = std::max(window, threads * job) + 3 * job;
+  return ring + (threads + 2) * job + threads * context_memory(call, ZSTD_CONTENTSIZE_UNKNOWN);
+}
+
+std::unique_ptr<wm::Flow> Wrap::encoder(const wm::Call& call, unsigned threads) {
+  return std::make_unique<Encoding>(call, threads);
+}
+
+std::unique_ptr<wm::Flow> Wrap::decoder(std::uint64_t memory_limit) {
+  return std::make_unique<Decoding>(memory_limit);
+}
+
+}  // namespace zstd

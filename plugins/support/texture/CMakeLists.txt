@@ -1,0 +1,1 @@
+weightmill_plugin_support(texture SOURCES texture.cpp)

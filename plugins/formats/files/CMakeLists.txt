@@ -1,0 +1,1 @@
+weightmill_bundled_plugin(files SOURCES plugin.cpp)

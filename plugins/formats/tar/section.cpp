@@ -1,0 +1,89 @@
+#include "section.hpp"
+
+#include <xxhash.h>
+#include <zstd.h>
+
+#include <array>
+
+namespace mill {
+namespace {
+
+// What a body may expand to is tied to its size, so that a small file cannot claim much memory.
+constexpr std::uint64_t kFreeExpansion = std::uint64_t{1} << 20;
+constexpr std::uint64_t kMaxExpansion = 64;
+
+constexpr std::uint64_t least_body_size(std::uint64_t plain_size) {
+  return plain_size <= kFreeExpansion ? 0 : (plain_size - kFreeExpansion - 1) / kMaxExpansion + 1;
+}
+
+}  // namespace
+
+std::uint64_t xxh3(wm::Bytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+Blob seal(Kind kind, std::uint64_t archive_id, wm::Bytes body) {
+  wm::Builder out;
+  out.put(kSectionMagic).u8(static_cast<std::uint8_t>(kind));
+  out.u64(archive_id).u64(body.size()).u64(xxh3(body));
+  out.u64(xxh3(out.bytes()));
+  return out.put(body).release();
+}
+
+std::optional<Head> read_head(const wm::Source& source, std::uint64_t offset) {
+  std::array<std::uint8_t, kHeadSize> bytes{};
+  source.read(offset, bytes);
+  wm::Cursor in(bytes);
+  if (in.text(kSectionMagic.size()) != kSectionMagic) return std::nullopt;
+  const Head head{static_cast<Kind>(in.u8()), in.u64(), in.u64(), in.u64()};
+  if (in.u64() != xxh3(wm::Bytes(bytes).first(kHeadSize - 8))) return std::nullopt;
+  if (head.body_size > kMaxMetadata) {
+    wm::damaged("the metadata at byte ", offset, " declares ", head.body_size,
+                " bytes, past the limit of ", kMaxMetadata);
+  }
+  return head;
+}
+
+std::optional<Blob> read_body(const wm::Source& source, std::uint64_t offset, const Head& head) {
+  source.require(offset, head.section_size());
+  // A pipe has no size to check against, so the buffer grows only as bytes arrive.
+  constexpr std::uint64_t kFirstRead = std::uint64_t{1} << 20;
+  Blob body;
+  while (body.size() < head.body_size) {
+    const std::uint64_t done = body.size();
+    body.resize(std::min(head.body_size, std::max(kFirstRead, 2 * done)));
+    source.read(offset + kHeadSize + done, wm::Buffer(body).subspan(done));
+  }
+  if (xxh3(body) != head.body_hash) return std::nullopt;
+  return body;
+}
+
+Blob compress(wm::Bytes plain, const char* what) {
+  constexpr int kLevel = 6;
+  Blob frame(ZSTD_compressBound(plain.size()));
+  if (frame.size() > kMaxMetadata - 64) {
+    wm::fail(WM_USAGE, what, " would take ", plain.size(), " bytes, too close to the limit of ",
+             kMaxMetadata, ": pack fewer files at a time");
+  }
+  const std::size_t size =
+      ZSTD_compress(frame.data(), frame.size(), plain.data(), plain.size(), kLevel);
+  if (ZSTD_isError(size) != 0) wm::fail(WM_ENVIRONMENT, what, ": ", ZSTD_getErrorName(size));
+  Blob body = wm::Builder().varint(plain.size()).sized(wm::Bytes(frame).first(size)).release();
+  body.resize(std::max(body.size(), least_body_size(plain.size())));
+  return body;
+}
+
+Blob expand(wm::Bytes body, const char* what) {
+  wm::Cursor in(body, what);
+  const std::uint64_t size = in.varint(kMaxMetadata, wm::cat("the size of ", what));
+  if (body.size() < least_body_size(size)) {
+    wm::damaged(what, " declares ", size, " bytes, past the limit for the ", body.size(),
+                " that hold it");
+  }
+  const wm::Bytes frame = in.sized();
+  Blob plain(size);
+  if (ZSTD_decompress(plain.data(), plain.size(), frame.data(), frame.size()) != size) {
+    wm::damaged(what, " does not decompress to the ", size, " bytes that it declares");
+  }
+  return plain;
+}
+
+}  // namespace mill

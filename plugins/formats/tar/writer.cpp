@@ -1,0 +1,83 @@
+#include <memory>
+
+#include "archive.hpp"
+#include "layout.hpp"
+
+namespace mill {
+namespace {
+
+class ArchiveWriter {
+ public:
+  ArchiveWriter(const wm::Writing& writing, wm::Bytes manifest)
+      : out_(writing), id_(xxh3(manifest)) {
+    write_member(kHeaderName, wm::as_bytes(header_text()));
+    write_member(kCatalogName, seal(Kind::kCatalog, id_, compress(manifest, "the catalog")));
+  }
+
+  void add(const wm::Piece& record) {
+    const std::uint64_t size = record.bytes.size();
+    if (++record_count_ > kMaxRecords || std::max(size, record.holds.size) > kMaxRecordSize) {
+      wm::fail(WM_USAGE, "an archive holds at most ", kMaxRecords, " chunks of at most ",
+               kMaxRecordSize, " bytes");
+    }
+    if (buffered_ + size > kPackSize || table_.size() == kMaxPackRecords) flush();
+    table_.push_back({record.holds, size});
+    if (size > kPackSize) {
+      write_pack(record.bytes);
+    } else {
+      wm::copy(record.bytes, {buffer_.get() + buffered_, size});
+      buffered_ += size;
+    }
+  }
+
+  void flush() {
+    if (!table_.empty()) write_pack({buffer_.get(), buffered_});
+    buffered_ = 0;
+  }
+
+  void finish(wm::Bytes summary) {
+    const Blob index = encode_index({directory_.bytes(), summary});
+    Blob member = seal(Kind::kIndex, id_, compress(index, "the index"));
+    member.resize(index_member_size(member.size()));
+    wm::copy(locator(ustar::round_up(out_.position())), wm::Buffer(member).last(kLocatorSize));
+    write_member(kIndexName, member);
+    out_.end();
+  }
+
+ private:
+  void write_member(std::string_view name, wm::Bytes bytes) {
+    out_.begin(name, bytes.size());
+    out_.write(bytes);
+  }
+
+  void write_pack(wm::Bytes records) {
+    const Blob table = encode_table(table_);
+    const Blob section = seal(Kind::kPack, id_, table);
+    out_.begin(pack_name(pack_count_++), section.size() + records.size());
+    out_.write(section);
+    directory_.add_pack(out_.position(), table);
+    out_.write(records);
+    table_.clear();
+  }
+
+  ustar::Output out_;
+  std::uint64_t id_;
+  Directory directory_;
+  std::uint64_t pack_count_ = 0;
+  std::uint64_t record_count_ = 0;
+  Table table_;
+  // Left dirty, so that a small archive touches few of its pages.
+  std::unique_ptr<std::uint8_t[]> buffer_{new std::uint8_t[kPackSize]};
+  std::uint64_t buffered_ = 0;
+};
+
+}  // namespace
+
+void write_archive(const wm::Writing& writing) {
+  ArchiveWriter archive(writing, writing.manifest());
+  while (const auto record = writing.next()) archive.add(*record);
+  archive.flush();
+  archive.finish(writing.summary());
+}
+
+}  // namespace mill

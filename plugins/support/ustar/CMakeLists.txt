@@ -1,0 +1,1 @@
+weightmill_plugin_support(ustar SOURCES ustar.cpp)

@@ -1,0 +1,1 @@
+weightmill_bundled_plugin(placeholder SOURCES plugin.cpp)

@@ -1,0 +1,146 @@
+// model.safetensors.index.json, whose weight_map says which shard holds each tensor.
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "json.hpp"
+#include "safetensors.hpp"
+#include "support/names/names.hpp"
+
+namespace safetensors {
+namespace {
+
+/// Calls `visit(tensor, shard)` for each entry of the weight map.
+void walk_weight_map(const wm::Source& source,
+                     const std::function<void(const std::string&, std::string_view)>& visit) {
+  if (source.size() > kMaxHeaderBytes) {
+    wm::damaged("the index has ", source.size(), " bytes, past the limit of ", kMaxHeaderBytes);
+  }
+  bool found = false;
+  json::walk(source, {0, source.size()}, "the index", [&](const json::Event& event) {
+    if (event.path.empty() || event.path[0] != "weight_map" || event.kind == json::Kind::kEnd) {
+      return;
+    }
+    if (event.path.size() == 1) {
+      if (event.kind != json::Kind::kObject) wm::damaged("weight_map is not an object");
+      found = true;
+    } else if (event.kind != json::Kind::kText || event.text.empty()) {
+      wm::damaged("weight_map gives no file name for tensor '", event.path[1], "'");
+    } else {
+      visit(event.path[1], event.text.substr(event.text.starts_with("./") ? 2 : 0));
+    }
+  });
+  if (!found) wm::damaged("the index has no weight_map");
+}
+
+/// The paths of the shards that other indexes list, which they publish as attributes.
+std::set<std::string, std::less<>> shards_of_others(const wm::Linking& linking) {
+  const wm::Catalog catalog = linking.catalog();
+  std::set<std::string, std::less<>> paths;
+  for (std::uint64_t i = 0; i < catalog.attribute_count(); ++i) {
+    const wm::Attribute attribute = catalog.attribute(i);
+    const wm::File file = catalog.file(attribute.file);
+    if (attribute.file != linking.file() && std::string_view(file.reader) == kIndexName) {
+      paths.insert(wm::cat(names::folder(file.path), attribute.value));
+    }
+  }
+  return paths;
+}
+
+/// The model that one index defines.
+class ShardedModel {
+ public:
+  ShardedModel(const wm::Source& source, const wm::Linking& linking)
+      : linking_(linking), catalog_(linking.catalog()) {
+    std::map<std::string, std::uint64_t, std::less<>> files;
+    walk_weight_map(source, [&](const std::string& tensor, std::string_view shard) {
+      auto file = files.find(shard);
+      if (file == files.end()) file = files.emplace(shard, linking.find(shard)).first;
+      if (file->second == WM_FILE_MISSING) wm::damaged("the shard '", shard, "' is missing");
+      if (file->second == WM_FILE_NOT_WANTED) return;
+      shards_.insert(file->second);
+      homes_[tensor] = {file->second};
+    });
+  }
+
+  void link() {
+    if (shards_.empty()) return;
+    const std::string_view folder = names::folder(catalog_.file(linking_.file()).path);
+    const auto others = shards_of_others(linking_);
+    std::vector<std::uint64_t> surplus;
+    std::set<std::string_view> strays;
+    for (std::uint64_t i = 0; i < catalog_.tensor_count(); ++i) {
+      const wm::Tensor tensor = catalog_.tensor(i);
+      const std::string_view path = catalog_.file(tensor.file).path;
+      if (shards_.contains(tensor.file)) {
+        if (!claim(tensor) && !others.contains(path)) surplus.push_back(i);
+      } else if (names::folder(path) == folder && !others.contains(path)) {
+        surplus.push_back(i);
+        strays.insert(path);
+      }
+    }
+    require_all_claimed();
+    for (auto i = surplus.rbegin(); i != surplus.rend(); ++i) linking_.set_aside(*i);
+    for (const std::string_view path : strays) {
+      linking_.note(wm::cat("no index lists '", path, "', so its tensors are not the model's"));
+    }
+  }
+
+ private:
+  struct Home {
+    std::uint64_t file = 0;
+    bool claimed = false;
+  };
+
+  /// Whether a tensor of a shard is the model's. Loaders take the unlisted ones too, so only a
+  /// second copy of a tensor that is listed elsewhere is not.
+  bool claim(const wm::Tensor& tensor) {
+    const auto home = homes_.find(std::string(tensor.name));
+    if (home == homes_.end()) return true;
+    if (home->second.file != tensor.file) return false;
+    home->second.claimed = true;
+    return true;
+  }
+
+  void require_all_claimed() const {
+    std::map<std::string_view, std::uint64_t> missing;
+    for (const auto& [name, home] : homes_) {
+      if (!home.claimed) missing.emplace(name, home.file);
+    }
+    if (missing.empty()) return;
+    const auto& [name, file] = *missing.begin();
+    wm::damaged("tensor '", name, "' is missing from the shard '", catalog_.file(file).path, "'",
+                missing.size() > 1 ? wm::cat(" (", missing.size(), " are missing in all)") : "");
+  }
+
+  const wm::Linking& linking_;
+  wm::Catalog catalog_;
+  std::set<std::uint64_t> shards_;
+  std::unordered_map<std::string, Home> homes_;
+};
+
+}  // namespace
+
+// A variant's index is named "model.safetensors.index.fp16.json".
+unsigned IndexReader::bid(std::string_view path, wm::Bytes /*head*/) {
+  const bool named =
+      names::lower(names::base(path)).find(".safetensors.index.") != std::string::npos;
+  return named && names::promises(path, ".json") ? 10 : 0;
+}
+
+void IndexReader::describe(const wm::Source& source, wm::Description& out) {
+  std::set<std::string, std::less<>> shards;
+  walk_weight_map(source, [&](const std::string& /*tensor*/, std::string_view shard) {
+    if (!shards.contains(shard)) shards.emplace(shard);
+  });
+  std::size_t number = 0;
+  for (const std::string& shard : shards) {
+    out.add(wm::Attribute{.key = wm::cat("shard.", number++), .value = shard});
+  }
+}
+
+void IndexReader::link(const wm::Source& source, wm::Linking& linking) {
+  ShardedModel(source, linking).link();
+}
+
+}  // namespace safetensors

@@ -1,0 +1,121 @@
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "json.hpp"
+#include "safetensors.hpp"
+#include "support/names/names.hpp"
+
+namespace safetensors {
+namespace {
+
+struct Placed {
+  std::uint64_t index;
+  std::string_view name;
+  const Dtype* dtype;
+};
+
+Placed place(const wm::Catalog& catalog, std::uint64_t index) {
+  const wm::Tensor tensor = catalog.tensor(index);
+  const Dtype* dtype = find_dtype(tensor.type.name);
+  if (dtype == nullptr || tensor.parts.size() != 1 ||
+      tensor.type.block_bytes != dtype->type.block_bytes) {
+    wm::damaged("tensor '", tensor.name, "' has the type ", tensor.type.name,
+                ", which safetensors lacks");
+  }
+  if (!names::is_utf8(tensor.name)) {
+    wm::damaged("the name of tensor '", tensor.name, "' is not UTF-8, which safetensors requires");
+  }
+  if (tensor.name == kMetadataKey) {
+    wm::damaged("tensor '", tensor.name, "' has a name that safetensors reserves");
+  }
+  return {index, tensor.name, dtype};
+}
+
+/// Wider types come first, so that every tensor is aligned without the holes that loaders refuse.
+std::vector<Placed> layout(const wm::Catalog& catalog) {
+  std::vector<Placed> placed;
+  placed.reserve(catalog.tensor_count());
+  for (std::uint64_t i = 0; i < catalog.tensor_count(); ++i) placed.push_back(place(catalog, i));
+
+  std::ranges::sort(placed, {}, [](const Placed& p) { return std::pair(p.name, p.index); });
+  if (const auto twin = std::ranges::adjacent_find(placed, {}, &Placed::name);
+      twin != placed.end()) {
+    const auto path = [&](const Placed& p) {
+      return catalog.file(catalog.tensor(p.index).file).path;
+    };
+    wm::damaged("two tensors are named '", twin->name, "', in '", path(twin[0]), "' and '",
+                path(twin[1]), "'");
+  }
+  // Within a width the input's order is kept, so that the input is read forwards.
+  std::ranges::sort(placed, {}, [](const Placed& p) {
+    return std::pair(-int(p.dtype->type.block_bytes / p.dtype->type.block_items), p.index);
+  });
+  return placed;
+}
+
+/// The attributes of the files that give tensors, less the keys on which those files disagree.
+std::string metadata(const wm::Writing& out) {
+  const wm::Catalog catalog = out.catalog();
+  std::vector<bool> gives_tensors(catalog.file_count(), catalog.tensor_count() == 0);
+  for (std::uint64_t i = 0; i < catalog.tensor_count(); ++i) {
+    gives_tensors[catalog.tensor(i).file] = true;
+  }
+
+  std::map<std::string_view, std::optional<std::string_view>> values;
+  for (std::uint64_t i = 0; i < catalog.attribute_count(); ++i) {
+    const wm::Attribute attribute = catalog.attribute(i);
+    if (!gives_tensors[attribute.file]) continue;
+    auto& value = values.emplace(attribute.key, attribute.value).first->second;
+    if (value != attribute.value) value.reset();
+  }
+  // Transformers refuses a file whose metadata does not name a framework.
+  if (!values.empty()) values.emplace("format", "pt");
+
+  std::string members;
+  for (const auto& [key, value] : values) {
+    if (!value) {
+      out.note(wm::cat("the metadata '", key, "' is left out: the inputs disagree on it"));
+    } else if (!names::is_utf8(key) || !names::is_utf8(*value)) {
+      out.note(wm::cat("the metadata '", key, "' is left out: it is not UTF-8"));
+    } else {
+      members += wm::cat(members.empty() ? "" : ",", json::quote(key), ":", json::quote(*value));
+    }
+  }
+  return members.empty() ? "" : wm::cat(json::quote(kMetadataKey), ":{", members, "}");
+}
+
+}  // namespace
+
+void Writer::write(wm::Writing& out) {
+  const wm::Catalog catalog = out.catalog();
+  std::string header = "{" + metadata(out);
+  std::vector<wm::Range> ranges;
+  std::uint64_t offset = 0;
+  for (const Placed& placed : layout(catalog)) {
+    const wm::Tensor tensor = catalog.tensor(placed.index);
+    const std::uint64_t size = tensor.parts[0].size;
+    const std::uint64_t end = wm::checked_add(offset, size);
+    std::string shape = names::shape_text(tensor.shape);
+    std::erase(shape, ' ');
+    header += wm::cat(header.size() > 1 ? "," : "", json::quote(tensor.name), R"(:{"dtype":")",
+                      placed.dtype->label, R"(","shape":)", shape, R"(,"data_offsets":[)", offset,
+                      ",", end, "]}");
+    if (header.size() >= kMaxHeaderBytes) break;
+    if (size != 0) ranges.push_back({placed.index, 0, 0, size});
+    offset = end;
+  }
+  header += '}';
+  header.append(-header.size() % 8, ' ');
+  if (header.size() > kMaxHeaderBytes) {
+    wm::damaged("the header of ", catalog.tensor_count(), " tensors would pass the limit of ",
+                kMaxHeaderBytes, " bytes that safetensors sets");
+  }
+
+  out.write(wm::Builder().u64(header.size()).bytes());
+  out.write(wm::as_bytes(header));
+  out.pull(ranges);
+  while (const auto piece = out.next()) out.write(piece->bytes);
+}
+
+}  // namespace safetensors

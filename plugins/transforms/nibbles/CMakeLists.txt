@@ -1,0 +1,1 @@
+weightmill_bundled_plugin(nibbles SOURCES plugin.cpp KERNELS kernel.cpp)

@@ -22,10 +22,14 @@ class Computing : public Call {
   [[nodiscard]] std::uint64_t first_item() const { return computing_->first_item; }
   [[nodiscard]] Buffer output() const { return from_abi(computing_->output); }
 
-  /// Reads from a part of the input into scratch memory.
+  /// Reads from a part of the input.
+  void read(std::uint64_t part, std::uint64_t offset, Buffer into) const {
+    detail::check(computing_->read(call(), part, offset, to_abi(into)));
+  }
+  /// The same, into scratch memory.
   [[nodiscard]] Buffer read(std::uint64_t part, std::uint64_t offset, std::uint64_t size) const {
     const Buffer into = scratch(size);
-    detail::check(computing_->read(call(), part, offset, to_abi(into)));
+    read(part, offset, into);
     return into;
   }
 

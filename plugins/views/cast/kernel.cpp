@@ -1,0 +1,141 @@
+// Values are widened to F32, then narrowed, a tile at a time. The loops have no branches, so that
+// the compiler vectorises them for each target.
+#include "views/cast/kernel.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "support/minifloat/minifloat.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "views/cast/kernel.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace cast::HWY_NAMESPACE {
+using namespace minifloat;
+
+template <class Item>
+HWY_INLINE Item load(const std::uint8_t* bytes, std::size_t index) {
+  Item item;
+  std::memcpy(&item, bytes + index * sizeof item, sizeof item);
+  return item;
+}
+
+void widen_16(Format from, const std::uint8_t* in, float* HWY_RESTRICT out, std::size_t count) {
+  if (from == Format::kBf16) {
+    for (std::size_t i = 0; i < count; ++i) out[i] = from_bf16(load<std::uint16_t>(in, i));
+  } else {
+    for (std::size_t i = 0; i < count; ++i) out[i] = from_f16(load<std::uint16_t>(in, i));
+  }
+}
+
+template <auto kNarrow, auto kWiden>
+Losses narrow(const float* in, std::uint8_t* HWY_RESTRICT out, std::size_t count) {
+  std::uint32_t changed = 0;
+  std::uint32_t overflowed = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::uint16_t bits = kNarrow(in[i]);
+    std::memcpy(out + i * sizeof bits, &bits, sizeof bits);
+    const std::uint32_t before = bits_of(in[i]) & ~kSign;
+    const std::uint32_t after = bits_of(kWiden(bits)) & ~kSign;
+    const std::uint32_t difference = pick(before < kInfinity, before ^ after, 0);
+    changed |= difference;
+    overflowed |= pick(after == kInfinity, difference, 0);
+  }
+  return {changed != 0, overflowed != 0};
+}
+
+Losses narrow_16(Format to, const float* in, std::uint8_t* out, std::size_t count) {
+  return to == Format::kBf16 ? narrow<to_bf16, from_bf16>(in, out, count)
+                             : narrow<to_f16, from_f16>(in, out, count);
+}
+
+}  // namespace cast::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cast {
+
+HWY_EXPORT(widen_16);
+HWY_EXPORT(narrow_16);
+
+namespace {
+
+float from_fp8(Format format, std::uint8_t bits) {
+  constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+  const auto finite = [bits](int mantissa_bits, int bias) {
+    const float magnitude = minifloat::fp8_magnitude(bits, mantissa_bits, bias);
+    return bits < 0x80 ? magnitude : -magnitude;
+  };
+  // clang-format off
+  switch (format) {
+    case Format::kE4m3: return (bits & 0x7F) == 0x7F ? kNan : finite(3, 7);
+    case Format::kE5m2: return minifloat::from_f16(static_cast<std::uint16_t>(bits << 8));
+    case Format::kE4m3Fnuz: return bits == 0x80 ? kNan : finite(3, 8);
+    case Format::kE5m2Fnuz: return bits == 0x80 ? kNan : finite(2, 16);
+    default: return bits == 0xFF ? kNan : minifloat::power_of_two(bits - 127);
+  }
+  // clang-format on
+}
+
+// Of the two floats around an inexact value, takes the one whose last bit is set. That one is never
+// a tie for a narrower type, so rounding it again gives what rounding `value` once would.
+float round_to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || std::isnan(value)) return nearest;
+  const std::uint32_t outward = std::abs(nearest) > std::abs(value) ? 1 : 0;
+  return minifloat::float_of((minifloat::bits_of(nearest) - outward) | 1);
+}
+
+void reduce_f64(const std::uint8_t* in, Format to, float* out, std::size_t count, Losses& losses) {
+  for (std::size_t i = 0; i < count; ++i) {
+    double value = 0;
+    std::memcpy(&value, in + i * sizeof value, sizeof value);
+    out[i] = to == Format::kF32 ? static_cast<float>(value) : round_to_odd(value);
+    if (std::isfinite(value) && out[i] != value) {
+      losses.changed = true;
+      losses.overflowed |= std::isinf(out[i]);
+    }
+  }
+}
+
+}  // namespace
+
+Losses convert(Format from, const std::uint8_t* in, Format to, std::uint8_t* out,
+               std::size_t count) {
+  std::array<float, 256> fp8{};
+  if (from > Format::kF64) {
+    for (int bits = 0; bits < 256; ++bits)
+      fp8[bits] = from_fp8(from, static_cast<std::uint8_t>(bits));
+  }
+  Losses losses;
+  std::array<float, 2048> tile;
+  for (std::size_t first = 0; first < count; first += tile.size()) {
+    const std::size_t size = std::min(tile.size(), count - first);
+    if (from == Format::kBf16 || from == Format::kF16) {
+      HWY_DYNAMIC_DISPATCH(widen_16)(from, in + 2 * first, tile.data(), size);
+    } else if (from == Format::kF32) {
+      std::memcpy(tile.data(), in + 4 * first, 4 * size);
+    } else if (from == Format::kF64) {
+      reduce_f64(in + 8 * first, to, tile.data(), size, losses);
+    } else {
+      for (std::size_t i = 0; i < size; ++i) tile[i] = fp8[in[first + i]];
+    }
+
+    if (to == Format::kF32) {
+      std::memcpy(out + 4 * first, tile.data(), 4 * size);
+    } else {
+      const Losses more = HWY_DYNAMIC_DISPATCH(narrow_16)(to, tile.data(), out + 2 * first, size);
+      losses = {losses.changed || more.changed, losses.overflowed || more.overflowed};
+    }
+  }
+  return losses;
+}
+
+}  // namespace cast
+#endif

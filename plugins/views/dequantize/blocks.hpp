@@ -1,0 +1,18 @@
+// The values of ggml's quantised blocks.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace dequantize {
+
+inline constexpr std::size_t kMaxBlockItems = 256;
+
+/// Writes the values of one little-endian block.
+using BlockDecoder = void (*)(const std::uint8_t* block, float* values);
+
+/// Takes ggml's name of a type, such as "Q4_K". Null if there is no decoder for it.
+BlockDecoder decoder_of(std::string_view label);
+
+}  // namespace dequantize

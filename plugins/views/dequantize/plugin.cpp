@@ -1,0 +1,88 @@
+#include <weightmill/plugin.hpp>
+
+#include "support/ggml/types.hpp"
+#include "views/dequantize/blocks.hpp"
+#include "views/dequantize/walb1g1.hpp"
+
+namespace dequantize {
+namespace {
+
+// Some plain numbers are narrower than a byte, so that their blocks hold several.
+bool is_plain(const wm::Type& type) {
+  return type.block_items == 1 || wm::is(type, "f4") || wm::is(type, "f6_e2m3") ||
+         wm::is(type, "f6_e3m2");
+}
+
+void make_little_endian(const ggml::Layout& layout, wm::Buffer blocks) {
+  const std::size_t block_bytes = layout.type().block_bytes;
+  for (const ggml::Field& field : layout.fields()) {
+    if (field.coding.reversed_bytes == 0) continue;
+    for (std::size_t start = field.offset; start < blocks.size(); start += block_bytes) {
+      for (std::size_t at = start; at < start + field.size; at += field.coding.type.block_bytes) {
+        const wm::Buffer number = blocks.subspan(at, field.coding.reversed_bytes);
+        std::reverse(number.begin(), number.end());
+      }
+    }
+  }
+}
+
+void compute_numbers(const wm::Computing& job, const ggml::Layout& layout) {
+  job.read(0, job.first_item() * layout.type().block_bytes, job.output());
+  make_little_endian(layout, job.output());
+}
+
+// The output may start and end within a block.
+void compute_blocks(const wm::Computing& job, const ggml::Layout& layout, bool big_endian) {
+  const auto [name, block_bytes, block_items] = layout.type();
+  wm::Buffer out = job.output();
+  std::size_t skipped = job.first_item() % block_items;
+  const std::size_t count = (skipped + out.size() / sizeof(float) + block_items - 1) / block_items;
+  const wm::Buffer blocks =
+      job.read(0, job.first_item() / block_items * block_bytes, count * block_bytes);
+  if (big_endian) make_little_endian(layout, blocks);
+
+  const BlockDecoder decode = decoder_of(layout.label());
+  std::array<float, kMaxBlockItems> values{};
+  for (std::size_t block = 0; block < count; ++block, skipped = 0) {
+    decode(&blocks[block * block_bytes], values.data());
+    const std::size_t size = std::min(out.size(), (block_items - skipped) * sizeof(float));
+    wm::copy({reinterpret_cast<const std::uint8_t*>(&values[skipped]), size}, out);
+    out = out.subspan(size);
+  }
+}
+
+struct Dequantize {
+  static wm::ViewPlan plan(const wm::Call&, const wm::Tensor& tensor) {
+    if (wm::is(tensor.type, "walb1g1")) {
+      [[maybe_unused]] const SignMatrix checked(tensor);
+      return {WM_VIEW_COMPUTE, ggml::kF32.type};
+    }
+    const auto [layout, big_endian] = ggml::match(tensor.type);
+    if (is_plain(tensor.type)) {
+      return big_endian ? wm::ViewPlan{WM_VIEW_COMPUTE, layout->type()} : wm::ViewPlan{};
+    }
+    if (layout == nullptr || decoder_of(layout->label()) == nullptr) {
+      wm::damaged("type ", tensor.label != nullptr ? tensor.label : tensor.type.name,
+                  " cannot be dequantised; leave such tensors out with --exclude");
+    }
+    return {WM_VIEW_COMPUTE, ggml::kF32.type};
+  }
+
+  static void compute(wm::Computing& job) {
+    const wm::Tensor tensor = job.tensor();
+    const auto [layout, big_endian] = ggml::match(tensor.type);
+    if (layout == nullptr) {
+      SignMatrix(tensor).compute(job);
+    } else if (is_plain(tensor.type)) {
+      compute_numbers(job, *layout);
+    } else {
+      compute_blocks(job, *layout, big_endian);
+    }
+  }
+};
+
+}  // namespace
+}  // namespace dequantize
+
+WEIGHTMILL_PLUGINS(wm::Plugin("dequantize", "Computes the F32 values of quantised tensors")
+                       .view<dequantize::Dequantize>())

@@ -1,0 +1,1 @@
+weightmill_bundled_plugin(select SOURCES plugin.cpp)

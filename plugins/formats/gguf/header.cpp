@@ -1,0 +1,195 @@
+#include "formats/gguf/header.hpp"
+
+#include <array>
+#include <charconv>
+#include <cmath>
+
+namespace gguf {
+namespace {
+
+// Real models have under 100,000 tensors of rank 5 at most, under 1,000 keys and no nested arrays.
+constexpr std::uint64_t kMaxTensors = std::uint64_t{1} << 22;
+constexpr std::uint64_t kMaxKeys = std::uint64_t{1} << 20;
+constexpr std::uint64_t kMaxNameBytes = 65535;
+constexpr std::uint64_t kMaxRank = 16;
+constexpr std::uint64_t kMaxDepth = 64;
+// A longer string, such as a whole tokenizer.json, is passed over as arrays are.
+constexpr std::uint64_t kMaxAttributeBytes = std::uint64_t{1} << 20;
+
+enum ValueType { kU8, kI8, kU16, kI16, kU32, kI32, kF32, kBool, kString, kArray, kU64, kI64, kF64 };
+
+// The bytes of each type of value; for a string or an array, the fewest that it can have.
+constexpr std::array<std::uint64_t, 13> kValueBytes{1, 1, 2, 2, 4, 4, 4, 1, 4, 8, 8, 8, 8};
+
+std::uint64_t at_most(std::uint64_t limit, std::uint64_t value, std::string_view what) {
+  if (value > limit) wm::damaged(what, " is ", value, ", past the limit of ", limit);
+  return value;
+}
+
+void refuse_repeats(std::vector<std::string_view> names, std::string_view what) {
+  std::sort(names.begin(), names.end());
+  const auto repeat = std::adjacent_find(names.begin(), names.end());
+  if (repeat != names.end()) wm::damaged(what, " '", *repeat, "' appears twice");
+}
+
+struct Scalar {
+  std::string text;
+  std::uint32_t kind = WM_ATTRIBUTE_NUMBER;
+};
+
+template <class Real>
+Scalar spell_real(Real value) {
+  std::array<char, 32> digits{};
+  char* const end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
+  return {{digits.data(), end}, std::isfinite(value) ? WM_ATTRIBUTE_NUMBER : WM_ATTRIBUTE_TEXT};
+}
+
+class Parser {
+ public:
+  Parser(const wm::Source& source, const wm::Description& out)
+      : source_(source), cursor_(source), out_(out) {}
+
+  Header parse() && {
+    read_version();
+    const std::uint64_t tensors = at_most(kMaxTensors, count(), "the number of tensors");
+    const std::uint64_t keys = at_most(kMaxKeys, count(), "the number of keys");
+    read_keys(keys);
+    read_records(tensors);
+    header_.data_start = header_.padded(cursor_.position());
+    return std::move(header_);
+  }
+
+ private:
+  // Counts, string lengths and dimensions grew to 64 bits in version 2.
+  std::uint64_t count() { return header_.version.number == 1 ? cursor_.u32() : cursor_.u64(); }
+
+  std::string name(std::string_view what, std::uint64_t index) {
+    std::string text;
+    about([&] { return wm::cat(what, " number ", index + 1); },
+          [&] { text = cursor_.text(at_most(kMaxNameBytes, count(), "the length of its name")); });
+    return text;
+  }
+
+  ValueType value_type() {
+    const std::uint32_t type = cursor_.u32();
+    if (type >= kValueBytes.size()) wm::damaged("value type ", type, " is unknown");
+    return static_cast<ValueType>(type);
+  }
+
+  void read_version() {
+    const std::string_view magic = cursor_.text(std::min(source_.size(), kMagic.size()));
+    if (!kMagic.starts_with(magic)) {
+      const bool older = magic == "lmgg" || magic == "fmgg" || magic == "tjgg";
+      wm::damaged("not a GGUF file: ",
+                  older ? "it has the older GGML format" : "it does not start with 'GGUF'");
+    }
+    source_.require(kMagic.size(), 4);
+    const Version version = header_.version = version_of(cursor_.u32());
+    if (version.number < 1 || version.number > 3) {
+      wm::damaged("GGUF version ", version.number, " is unknown; versions 1 to 3 can be read");
+    }
+    if (version.big_endian) cursor_.set_order(std::endian::big);
+  }
+
+  void read_keys(std::uint64_t total) {
+    std::vector<std::string> keys;
+    while (keys.size() < total) {
+      const std::string& key = keys.emplace_back(name("key", keys.size()));
+      about([&] { return wm::cat("key '", key, "'"); }, [&] { read_value(key); });
+    }
+    refuse_repeats({keys.begin(), keys.end()}, "key");
+  }
+
+  void read_value(std::string_view key) {
+    const ValueType type = value_type();
+    Scalar value;
+    if (key == "general.alignment") {
+      if (type != kU32) wm::damaged("the alignment must be a u32");
+      header_.alignment = cursor_.u32();
+      if (header_.alignment == 0) wm::damaged("the alignment is 0");
+      value.text = wm::cat(header_.alignment);
+    } else if (type == kArray) {
+      return skip_array(1);
+    } else if (type == kString) {
+      const std::uint64_t size = count();
+      if (size > kMaxAttributeBytes) return cursor_.skip(size);
+      value = {std::string(cursor_.text(size)), WM_ATTRIBUTE_TEXT};
+    } else {
+      value = read_scalar(type);
+    }
+    out_.add(wm::Attribute{.key = key, .value = value.text, .kind = value.kind});
+  }
+
+  Scalar read_scalar(ValueType type) {
+    // clang-format off
+    switch (type) {
+      case kU8: return {wm::cat(cursor_.u8())};
+      case kU16: return {wm::cat(cursor_.u16())};
+      case kU32: return {wm::cat(cursor_.u32())};
+      case kU64: return {wm::cat(cursor_.u64())};
+      case kI8: return {wm::cat(static_cast<std::int8_t>(cursor_.u8()))};
+      case kI16: return {wm::cat(static_cast<std::int16_t>(cursor_.u16()))};
+      case kI32: return {wm::cat(static_cast<std::int32_t>(cursor_.u32()))};
+      case kI64: return {wm::cat(static_cast<std::int64_t>(cursor_.u64()))};
+      case kF32: return spell_real(std::bit_cast<float>(cursor_.u32()));
+      case kF64: return spell_real(std::bit_cast<double>(cursor_.u64()));
+      default: return {cursor_.u8() != 0 ? "true" : "false", WM_ATTRIBUTE_BOOL};
+    }
+    // clang-format on
+  }
+
+  void skip_array(std::uint64_t depth) {
+    at_most(kMaxDepth, depth, "the nesting of arrays");
+    const ValueType type = value_type();
+    const std::uint64_t items = count();
+    const std::uint64_t least_bytes = wm::checked_mul(items, kValueBytes[type]);
+    if (type != kString && type != kArray) return cursor_.skip(least_bytes);
+    source_.require(cursor_.position(), least_bytes);
+    for (std::uint64_t item = 0; item < items; ++item) {
+      if (type == kString) {
+        cursor_.skip(count());
+      } else {
+        skip_array(depth + 1);
+      }
+    }
+  }
+
+  void read_records(std::uint64_t total) {
+    while (header_.records.size() < total) {
+      Record record;
+      record.name = name("tensor", header_.records.size());
+      about([&] { return wm::cat("tensor '", record.name, "'"); }, [&] { read_record(record); });
+      header_.records.push_back(std::move(record));
+    }
+    std::vector<std::string_view> names;
+    names.reserve(total);
+    for (const Record& record : header_.records) names.emplace_back(record.name);
+    refuse_repeats(std::move(names), "tensor");
+  }
+
+  void read_record(Record& record) {
+    record.shape.resize(at_most(kMaxRank, cursor_.u32(), "the rank"));
+    for (auto extent = record.shape.rbegin(); extent != record.shape.rend(); ++extent) {
+      *extent = at_most(INT64_MAX, count(), "a dimension");
+    }
+    record.type_id = cursor_.u32();
+    record.offset = cursor_.u64();
+    if (record.offset % header_.alignment != 0) {
+      wm::damaged("offset ", record.offset, " is not a multiple of the alignment, ",
+                  header_.alignment);
+    }
+  }
+
+  wm::Source source_;
+  wm::SourceCursor cursor_;
+  const wm::Description& out_;
+  Header header_;
+};
+
+}  // namespace
+
+Header read_header(const wm::Source& source, const wm::Description& out) {
+  return Parser(source, out).parse();
+}
+
+}  // namespace gguf

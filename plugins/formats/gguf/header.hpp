@@ -1,0 +1,58 @@
+// All that comes before the data of a GGUF file: the keys and the tensor records.
+#pragma once
+
+#include <weightmill/sdk/reader.hpp>
+
+#include <string>
+#include <vector>
+
+namespace gguf {
+
+inline constexpr std::string_view kMagic = "GGUF";
+
+struct Version {
+  std::uint32_t number;
+  bool big_endian;
+};
+
+/// Takes the four bytes after the magic, read as little-endian. Nothing else marks the byte order.
+constexpr Version version_of(std::uint32_t word) {
+  const bool big_endian = word != 0 && (word & 0xFFFF) == 0;
+  return {big_endian ? __builtin_bswap32(word) : word, big_endian};
+}
+
+struct Record {
+  std::string name;
+  std::vector<std::uint64_t> shape;  ///< Outermost first.
+  std::uint32_t type_id = 0;
+  std::uint64_t offset = 0;  ///< From the start of the data.
+};
+
+struct Header {
+  Version version{};
+  std::uint64_t alignment = 32;
+  std::uint64_t data_start =
+      0;  ///< Past the file's end if no data follows and padding is left out.
+  std::vector<Record> records;
+
+  [[nodiscard]] std::uint64_t padded(std::uint64_t size) const {
+    return wm::checked_add(size, (alignment - size % alignment) % alignment);
+  }
+};
+
+/// Adds each scalar key to `out` as an attribute.
+Header read_header(const wm::Source& source, const wm::Description& out);
+
+/// Runs `body`, and puts `subject()` before the sentence of any damage that it reports.
+template <class Subject, class Body>
+void about(Subject subject, Body body) {
+  try {
+    body();
+  } catch (const wm::Error& error) {
+    // The host's own failures come without a sentence.
+    if (error.status() != WM_DAMAGED || *error.what() == '\0') throw;
+    wm::damaged(subject(), ": ", error.what());
+  }
+}
+
+}  // namespace gguf

@@ -3,6 +3,7 @@
 #include "formats/gguf/header.hpp"
 #include "formats/gguf/split.hpp"
 #include "formats/gguf/tensors.hpp"
+#include "support/names/names.hpp"
 
 namespace gguf {
 namespace {
@@ -14,7 +15,7 @@ struct Reader {
         version_of(wm::Cursor(head.subspan(kMagic.size())).u32()).number < 256) {
       return 100;
     }
-    return path.ends_with(".gguf") ? 1 : 0;
+    return names::promises(path, ".gguf") ? 1 : 0;
   }
 
   static void describe(const wm::Source& source, wm::Description& out) {

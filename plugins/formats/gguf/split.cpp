@@ -6,6 +6,8 @@
 #include <map>
 #include <optional>
 
+#include "support/names/names.hpp"
+
 namespace gguf {
 namespace {
 
@@ -30,7 +32,7 @@ struct PartName {
 
 std::optional<PartName> parse_part_name(std::string_view path) {
   constexpr std::size_t kSuffix = std::string_view("-00001-of-00002.gguf").size();
-  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const std::string_view name = names::base(path);
   if (name.size() < kSuffix) return std::nullopt;
   const std::string_view suffix = name.substr(name.size() - kSuffix);
   const PartName part{name.substr(0, name.size() - kSuffix),

@@ -1,0 +1,1 @@
+weightmill_bundled_plugin(pytorch SOURCES checkpoint.cpp pickle.cpp plugin.cpp values.cpp zip.cpp)

@@ -1,0 +1,1 @@
+weightmill_bundled_plugin(walb1g1 SOURCES plugin.cpp reader.cpp writer.cpp)

@@ -3,8 +3,8 @@
 #include <set>
 #include <unordered_map>
 
-#include "json.hpp"
 #include "safetensors.hpp"
+#include "support/json/json.hpp"
 #include "support/names/names.hpp"
 
 namespace safetensors {

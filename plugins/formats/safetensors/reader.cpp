@@ -1,7 +1,7 @@
 #include <optional>
 
-#include "json.hpp"
 #include "safetensors.hpp"
+#include "support/json/json.hpp"
 #include "support/names/names.hpp"
 
 namespace safetensors {

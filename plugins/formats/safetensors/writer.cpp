@@ -2,8 +2,8 @@
 #include <map>
 #include <optional>
 
-#include "json.hpp"
 #include "safetensors.hpp"
+#include "support/json/json.hpp"
 #include "support/names/names.hpp"
 
 namespace safetensors {

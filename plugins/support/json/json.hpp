@@ -6,7 +6,7 @@
 #include <functional>
 #include <string>
 
-namespace safetensors::json {
+namespace json {
 
 /// kCount is a whole number that fits 64 bits unsigned; kEnd closes an object or an array.
 enum class Kind { kObject, kArray, kEnd, kText, kCount, kNull, kOther };
@@ -27,4 +27,4 @@ void walk(const wm::Source& source, wm_extent range, const char* what, const Vis
 /// UTF-8 text as a JSON string.
 std::string quote(std::string_view text);
 
-}  // namespace safetensors::json
+}  // namespace json

@@ -4,7 +4,7 @@
 
 #include "support/names/names.hpp"
 
-namespace safetensors::json {
+namespace json {
 namespace {
 
 constexpr std::size_t kMaxDepth = 64;
@@ -159,4 +159,4 @@ std::string quote(std::string_view text) {
   return out + '"';
 }
 
-}  // namespace safetensors::json
+}  // namespace json

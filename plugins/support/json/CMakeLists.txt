@@ -1,0 +1,1 @@
+weightmill_plugin_support(json SOURCES json.cpp LIBRARIES nlohmann_json::nlohmann_json)

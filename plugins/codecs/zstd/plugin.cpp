@@ -28,9 +28,7 @@ class Codec {
 
   bool encode(wm::Encoder& step) {
     const wm::Bytes input = step.input().bytes;
-    if (input.empty()) return false;
-    const bool sample = step.text("search") == "sampled";
-    const Texture found = sample ? texture::probe(input) : Texture::kRepetitive;
+    const Texture found = texture::of_input(step);
     if (found == Texture::kNoise) return false;
 
     if (!compressor_) compressor_ = new_compressor();
@@ -81,8 +79,7 @@ class Codec {
 WEIGHTMILL_PLUGINS(
     wm::Plugin("zstd", "Zstandard, on chunks or around the whole output")
         .integer("level", 3, {-131072, 22}, "higher is smaller and slower")
-        .choice("search", "full", "full,sampled",
-                "sampled looks for matches only in chunks whose sample repeats, and skips noise")
+        .choice("search", "full", texture::kSearchChoices, texture::kSearchHelp)
         .choice("strategy", "auto", zstd::kStrategies, "the match finder; auto follows the level")
         .flag("long", false, "long-distance matching, with a window of 128 MiB by default")
         .integer("window_log", 0, {0, 31}, "log2 of the window, from 10; 0 follows the level")

@@ -20,7 +20,7 @@ void BlockDecoder::open(wm::Cursor& in, std::size_t count) {
   tables_.precision = shape >> 4;
   lanes_ = std::size_t{1} << (shape & 15);
   if (tables_.precision < kMinPrecision || tables_.precision > kMaxPrecision ||
-      lanes_ > kMaxLanes) {
+      lanes_ > kMaxLanes || shape % 2 != 0) {
     wm::damaged("an entropy block has ", lanes_, " lanes and a precision of ", tables_.precision);
   }
   tables_.last_context = in.u8();

@@ -7,10 +7,14 @@
 namespace entropy {
 namespace {
 
-/// A lane costs three bytes, so short inputs get few.
-constexpr std::size_t kSymbolsPerLane = 2048;
 /// Samples are runs of this many symbols. It is prime, so that they do not fall in step with rows.
 constexpr std::size_t kSampleRun = 251;
+
+/// A lane costs three bytes, so short inputs get few.
+std::size_t lanes_for(std::size_t symbols) {
+  if (symbols < 8192) return symbols < 1024 ? 1 : 4;
+  return symbols < 65536 ? 16 : kMaxLanes;
+}
 
 Histogram sum_of(const Histogram& a, const Histogram& b) {
   Histogram sum;
@@ -193,8 +197,7 @@ std::size_t BlockEncoder::encode(wm::Bytes symbols, wm::Bytes contexts, wm::Buff
   unsigned precision = last_context < 4 ? 12 : 11;
   if (size < std::size_t{4096} * (last_context + 1)) precision = kMinPrecision;
   if (options.precision != 0) precision = options.precision;
-  const std::size_t lanes =
-      std::bit_floor(std::clamp<std::size_t>(size / kSymbolsPerLane, 1, kMaxLanes));
+  const std::size_t lanes = lanes_for(size);
   head_.clear();
   head_.u8(static_cast<std::uint8_t>(BlockKind::kCoded));
   head_.u8(static_cast<std::uint8_t>(precision << 4 | std::countr_zero(lanes))).u8(last_context);

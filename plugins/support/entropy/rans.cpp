@@ -14,21 +14,26 @@
 namespace entropy {
 namespace {
 
-/// For each set of up to eight lanes, the byte shuffle that deals words out to them or, with
-/// `Collect`, that gathers their words at the end of the vector.
-template <bool Collect>
-alignas(64) constexpr auto kShuffles = [] {
-  std::array<std::array<std::uint8_t, 16>, 256> shuffles{};
+/// For each set of up to eight lanes, the byte shuffle that deals words out to their low halves.
+alignas(64) constexpr auto kDeal = [] {
+  std::array<std::array<std::uint8_t, 32>, 256> shuffles{};
   for (unsigned set = 0; set < 256; ++set) {
-    shuffles[set].fill(0x80);
-    unsigned word = Collect ? 8 - __builtin_popcount(set) : 0;
-    for (unsigned lane = 0; lane < 8; ++lane) {
-      if ((set >> lane & 1) == 0) continue;
-      for (unsigned byte = 0; byte < 2; ++byte) {
-        shuffles[set][2 * (Collect ? word : lane) + byte] =
-            static_cast<std::uint8_t>(2 * (Collect ? lane : word) + byte);
-      }
-      ++word;
+    std::uint8_t next = 0;
+    for (unsigned byte = 0; byte < 32; ++byte) {
+      shuffles[set][byte] = (set >> byte / 4 & 1) != 0 && byte % 4 < 2 ? next++ : 0x80;
+    }
+  }
+  return shuffles;
+}();
+
+/// For each such set, the shuffle that collects the words of all other lanes at a vector's end.
+template <unsigned kLanes>
+alignas(64) constexpr auto kCollect = [] {
+  std::array<std::array<std::uint8_t, 16>, 1 << kLanes> shuffles{};
+  for (unsigned set = 0; set < shuffles.size(); ++set) {
+    unsigned next = 16;
+    for (std::uint8_t byte = 2 * kLanes; byte-- != 0;) {
+      if ((set >> byte / 2 & 1) == 0) shuffles[set][--next] = byte;
     }
   }
   return shuffles;
@@ -84,7 +89,10 @@ constexpr hn::Full128<std::uint8_t> kBlock;
 constexpr std::size_t kWidth = hn::MaxLanes(kStates);
 
 /// Broadcasts and blends: on AMD processors a gather takes far longer.
-HWY_INLINE Vector look_up(const std::uint32_t* table, const std::uint32_t* index) {
+template <class Index>
+HWY_INLINE Vector look_up(const std::uint32_t* table, const Index* index) {
+  // Without this fence a compiler takes the indices from their vector one by one, which is slower.
+  asm("" : "+r"(index) : "m"(*reinterpret_cast<const std::array<Index, kWidth>*>(index)));
   const hn::Repartition<std::uint64_t, States> pairs;
   const auto two = [&](std::size_t at) HWY_ATTR {
     return hn::BitCast(pairs, hn::OddEven(hn::Set(kStates, table[index[at + 1]]),
@@ -105,6 +113,10 @@ HWY_INLINE hn::Mask<States> less(Vector a, Vector b) {
   return hn::RebindMask(kStates, hn::Lt(hn::BitCast(kSigned, a), hn::BitCast(kSigned, b)));
 }
 
+HWY_INLINE std::uint64_t escapes_in(Vector entries) {
+  return set_of(less(hn::ShiftLeft<31>(entries), hn::Zero(kStates)));
+}
+
 HWY_INLINE Vector load_contexts(const std::uint8_t* contexts, std::uint8_t last) {
   return hn::PromoteTo(kStates, hn::Min(hn::LoadU(kSymbols, contexts), hn::Set(kSymbols, last)));
 }
@@ -123,98 +135,135 @@ HWY_INLINE Vector divide_roughly(Vector dividend, Vector divisor) {
   return hn::BitCast(kStates, hn::Xor(hn::Add(quotient, bias), bias));
 }
 
+/// Writes a word from each lane that has no room for its symbol.
+HWY_INLINE Vector make_room(Vector state, Vector frequency, int precision, std::uint8_t*& words) {
+  const auto fits = less(hn::ShiftRightSame(state, 31 - precision), frequency);
+  const std::size_t set = set_of(fits);
+  const auto shuffle = hn::Load(kBlock, kCollect<kWidth>[set].data());
+  hn::StoreU(hn::TableLookupBytes(hn::TruncateTo(kWords, state), shuffle), kBlock, words - 16);
+  words += 2 * hwy::PopCount(set) - 2 * kWidth;
+  return hn::IfThenElse(fits, state, hn::ShiftRight<16>(state));
+}
+
+HWY_INLINE Vector push(Vector state, Vector entry, Vector frequency, int precision) {
+  const Vector rough = divide_roughly(state, frequency);
+  const Vector rest = hn::Sub(state, hn::Mul(rough, frequency));
+  const Vector excess =
+      hn::IfThenElseZero(less(rest, hn::Zero(kStates)), hn::ShiftRight<20>(entry));
+  return hn::Add(hn::Add(hn::ShiftLeftSame(rough, precision), start_of(entry)),
+                 hn::Sub(rest, excess));
+}
+
+HWY_INLINE Vector pop(Vector state, Vector entry, int precision) {
+  return hn::Sub(hn::Sub(state, start_of(entry)),
+                 hn::Mul(hn::ShiftRightSame(state, precision), hn::ShiftRight<20>(entry)));
+}
+
+HWY_INLINE Vector refill(Vector state, const std::uint8_t*& words) {
+  const hn::Repartition<std::uint8_t, States> bytes;
+  const auto low = less(state, hn::Set(kStates, kLowestState));
+  const std::size_t set = set_of(low);
+  const auto dealt =
+      hn::TableLookupBytesOr0(hn::LoadDup128(bytes, words), hn::Load(bytes, kDeal[set].data()));
+  words += 2 * hwy::PopCount(set);
+  return hn::IfThenElse(low, hn::Or(hn::ShiftLeft<16>(state), hn::BitCast(kStates, dealt)), state);
+}
+
 /// Encodes whole rounds, in each of which every lane takes one symbol.
-Heads encode_rounds(Tables tables, std::span<std::uint32_t> states,
-                    std::span<const std::uint8_t> symbols, const std::uint8_t* contexts,
-                    Heads heads) {
+template <std::size_t kLanes>
+Heads encode_rounds(Tables tables, std::uint32_t* lanes, std::span<const std::uint8_t> symbols,
+                    const std::uint8_t* contexts, Heads heads) {
+  constexpr std::size_t kVectors = kLanes / kWidth;
   const int precision = static_cast<int>(tables.precision);
   const Vector total = hn::Set(kStates, 1U << precision);
-  HWY_ALIGN std::array<std::uint32_t, kMaxLanes> index, entries, frequencies;
+  std::array<Vector, kVectors> states;
+  for (std::size_t v = 0; v < kVectors; ++v) states[v] = hn::LoadU(kStates, lanes + v * kWidth);
+  HWY_ALIGN std::array<std::uint16_t, kLanes> keys;
+  HWY_ALIGN std::array<std::uint32_t, kLanes> entries;
   for (std::size_t at = symbols.size(); at != 0;) {
-    at -= states.size();
-    Vector escapes = hn::Zero(kStates);
-    for (std::size_t lane = 0; lane < states.size(); lane += kWidth) {
-      Vector key = hn::PromoteTo(kStates, hn::LoadU(kSymbols, &symbols[at + lane]));
-      if (contexts != nullptr) {
-        key =
-            hn::Or(key, hn::ShiftLeft<8>(load_contexts(contexts + at + lane, tables.last_context)));
-      }
-      hn::Store(key, kStates, &index[lane]);
+    at -= kLanes;
+    const hn::CappedTag<std::uint8_t, 16> bytes;
+    for (std::size_t lane = 0; lane < kLanes; lane += 16) {
+      const auto context = contexts == nullptr ? hn::Zero(bytes)
+                                               : hn::Min(hn::LoadU(bytes, contexts + at + lane),
+                                                         hn::Set(bytes, tables.last_context));
+      hn::StoreInterleaved2(hn::LoadU(bytes, &symbols[at + lane]), context, bytes,
+                            reinterpret_cast<std::uint8_t*>(&keys[lane]));
     }
-    for (std::size_t lane = states.size(); lane != 0;) {
-      lane -= kWidth;
-      const Vector entry = look_up(tables.entries, &index[lane]);
-      hn::Store(entry, kStates, &entries[lane]);
-      escapes = hn::Or(escapes, entry);
-      const Vector frequency = hn::Sub(total, hn::ShiftRight<20>(entry));
-      hn::Store(frequency, kStates, &frequencies[lane]);
-      const Vector state = hn::LoadU(kStates, &states[lane]);
-      const auto fits = less(hn::ShiftRightSame(state, 31 - precision), frequency);
-      const unsigned full = set_of(fits) ^ ((1U << kWidth) - 1);
-      const auto words = hn::TableLookupBytes(hn::TruncateTo(kWords, state),
-                                              hn::Load(kBlock, kShuffles<true>[full].data()));
-      hn::StoreU(words, kBlock, heads.words - 16);
-      heads.words -= 2 * hwy::PopCount(full);
-      hn::StoreU(hn::IfThenElse(fits, state, hn::ShiftRight<16>(state)), kStates, &states[lane]);
+    Vector tags = hn::Zero(kStates);
+#pragma GCC unroll 16
+    for (std::size_t step = 1; step <= kVectors; ++step) {
+      const std::size_t v = kVectors - step;
+      const Vector entry = look_up(tables.entries, &keys[v * kWidth]);
+      hn::Store(entry, kStates, &entries[v * kWidth]);
+      tags = hn::Or(tags, entry);
+      states[v] =
+          make_room(states[v], hn::Sub(total, hn::ShiftRight<20>(entry)), precision, heads.words);
     }
-    for (std::size_t lane = 0; lane < states.size(); lane += kWidth) {
-      const Vector state = hn::LoadU(kStates, &states[lane]);
-      const Vector entry = hn::Load(kStates, &entries[lane]);
-      const Vector frequency = hn::Load(kStates, &frequencies[lane]);
-      const Vector rough = divide_roughly(state, frequency);
-      const Vector rest = hn::Sub(state, hn::Mul(rough, frequency));
-      const Vector excess =
-          hn::IfThenElseZero(less(rest, hn::Zero(kStates)), hn::ShiftRight<20>(entry));
-      hn::StoreU(hn::Add(hn::Add(hn::ShiftLeftSame(rough, precision), start_of(entry)),
-                         hn::Sub(rest, excess)),
-                 kStates, &states[lane]);
+#pragma GCC unroll 16
+    for (std::size_t step = 1; step <= kVectors; ++step) {
+      const std::size_t v = kVectors - step;
+      const Vector entry = hn::Load(kStates, &entries[v * kWidth]);
+      states[v] = push(states[v], entry, hn::Sub(total, hn::ShiftRight<20>(entry)), precision);
     }
-    if (HWY_LIKELY(hn::AllTrue(kStates, hn::Eq(hn::ShiftLeft<31>(escapes), hn::Zero(kStates)))))
-      continue;
-    for (std::size_t lane = states.size(); lane-- != 0;) {
-      heads.literals[-1] = symbols[at + lane];
-      heads.literals -= entries[lane] & 1;
+    if (HWY_LIKELY(escapes_in(tags) == 0)) continue;
+    std::uint64_t escapes = 0;
+    for (std::size_t lane = 0; lane < kLanes; lane += kWidth) {
+      escapes |= escapes_in(hn::Load(kStates, &entries[lane])) << lane;
+    }
+    while (escapes != 0) {
+      const std::size_t lane = 63 - hwy::Num0BitsAboveMS1Bit_Nonzero64(escapes);
+      *--heads.literals = symbols[at + lane];
+      escapes ^= std::uint64_t{1} << lane;
     }
   }
+  for (std::size_t v = 0; v < kVectors; ++v) hn::StoreU(states[v], kStates, lanes + v * kWidth);
   return heads;
 }
 
-const std::uint8_t* decode_rounds(Tables tables, std::span<std::uint32_t> states,
+/// A vector's look-up, refill and next index are spread over the round, so that the processor
+/// always has work whose inputs are ready.
+template <std::size_t kLanes, bool kContexts>
+const std::uint8_t* decode_rounds(Tables tables, std::uint32_t* lanes,
                                   std::span<std::uint8_t> symbols, const std::uint8_t* contexts,
                                   const std::uint8_t* words) {
+  constexpr std::size_t kVectors = kLanes / kWidth;
+  constexpr std::size_t kLag = kVectors * 3 / 8;
   const int precision = static_cast<int>(tables.precision);
   const Vector slots = hn::Set(kStates, (1U << precision) - 1);
-  HWY_ALIGN std::array<std::uint32_t, kMaxLanes> index, entries;
-  for (std::size_t at = 0; at < symbols.size(); at += states.size()) {
-    for (std::size_t lane = 0; lane < states.size(); lane += kWidth) {
-      Vector key = hn::And(hn::LoadU(kStates, &states[lane]), slots);
-      if (contexts != nullptr) {
-        key = hn::Or(key, hn::ShiftLeftSame(
-                              load_contexts(contexts + at + lane, tables.last_context), precision));
+  std::array<Vector, kVectors> states;
+  HWY_ALIGN std::array<std::uint32_t, kLanes> keys;
+  const auto prepare = [&](std::size_t v, std::size_t at) HWY_ATTR {
+    Vector key = hn::And(states[v], slots);
+    if constexpr (kContexts) {
+      const Vector context = load_contexts(contexts + at + v * kWidth, tables.last_context);
+      key = hn::Or(key, hn::ShiftLeftSame(context, precision));
+    }
+    hn::Store(key, kStates, &keys[v * kWidth]);
+  };
+#pragma GCC unroll 16
+  for (std::size_t v = 0; v < kVectors; ++v) {
+    states[v] = hn::LoadU(kStates, lanes + v * kWidth);
+    prepare(v, 0);
+  }
+  for (std::size_t at = 0; at < symbols.size(); at += kLanes) {
+    // The last round prepares keys that nobody uses, from contexts that exist.
+    const std::size_t next = std::min(at + kLanes, symbols.size() - kLanes);
+#pragma GCC unroll 32
+    for (std::size_t v = 0; v < kVectors + kLag; ++v) {
+      if (v < kVectors) {
+        const Vector entry = look_up(tables.entries, &keys[v * kWidth]);
+        hn::StoreU(hn::TruncateTo(kSymbols, entry), kSymbols, &symbols[at + v * kWidth]);
+        states[v] = pop(states[v], entry, precision);
       }
-      hn::Store(key, kStates, &index[lane]);
-    }
-    for (std::size_t lane = 0; lane < states.size(); lane += kWidth) {
-      const Vector entry = look_up(tables.entries, &index[lane]);
-      hn::StoreU(hn::TruncateTo(kSymbols, entry), kSymbols, &symbols[at + lane]);
-      Vector state = hn::LoadU(kStates, &states[lane]);
-      state = hn::Sub(hn::Sub(state, start_of(entry)),
-                      hn::Mul(hn::ShiftRightSame(state, precision), hn::ShiftRight<20>(entry)));
-      hn::StoreU(state, kStates, &states[lane]);
-    }
-    for (std::size_t lane = 0; lane < states.size(); lane += kWidth) {
-      const Vector state = hn::LoadU(kStates, &states[lane]);
-      const auto low = less(state, hn::Set(kStates, kLowestState));
-      const unsigned set = set_of(low);
-      const hn::Repartition<std::uint8_t, decltype(kWords)> bytes;
-      const auto dealt = hn::TableLookupBytes(hn::LoadU(bytes, words),
-                                              hn::Load(bytes, kShuffles<false>[set].data()));
-      words += 2 * hwy::PopCount(set);
-      const Vector filled =
-          hn::Or(hn::ShiftLeft<16>(state), hn::PromoteTo(kStates, hn::BitCast(kWords, dealt)));
-      hn::StoreU(hn::IfThenElse(low, filled, state), kStates, &states[lane]);
+      if (v >= kLag) {
+        states[v - kLag] = refill(states[v - kLag], words);
+        prepare(v - kLag, next);
+      }
     }
   }
+#pragma GCC unroll 16
+  for (std::size_t v = 0; v < kVectors; ++v) hn::StoreU(states[v], kStates, lanes + v * kWidth);
   return words;
 }
 
@@ -225,8 +274,9 @@ Heads encode(const Tables& tables, std::span<std::uint32_t> states,
   const std::size_t last_lane = states.size() - 1;
   for (std::size_t left = symbols.size(); left != 0;) {
 #if HWY_TARGET != HWY_SCALAR
-    if (states.size() >= kWidth && (left & last_lane) == 0) {
-      return encode_rounds(tables, states, symbols.first(left), contexts, heads);
+    if (states.size() >= 16 && (left & last_lane) == 0) {
+      const auto rounds = states.size() == 16 ? encode_rounds<16> : encode_rounds<64>;
+      return rounds(tables, states.data(), symbols.first(left), contexts, heads);
     }
 #endif
     --left;
@@ -243,9 +293,12 @@ const std::uint8_t* decode(const Tables& tables, std::span<std::uint32_t> states
   for (std::size_t at = 0; at < symbols.size();) {
 #if HWY_TARGET != HWY_SCALAR
     const std::size_t whole = (symbols.size() - at) & ~last_lane;
-    if (states.size() >= kWidth && lane == 0 && whole != 0) {
-      words = decode_rounds(tables, states, symbols.subspan(at, whole),
-                            contexts == nullptr ? nullptr : contexts + at, words);
+    if (states.size() >= 16 && lane == 0 && whole != 0) {
+      auto rounds = states.size() == 16 ? decode_rounds<16, true> : decode_rounds<64, true>;
+      if (contexts == nullptr)
+        rounds = states.size() == 16 ? decode_rounds<16, false> : decode_rounds<64, false>;
+      words = rounds(tables, states.data(), symbols.subspan(at, whole),
+                     contexts == nullptr ? nullptr : contexts + at, words);
       at += whole;
       continue;
     }

@@ -33,7 +33,7 @@ struct Heads {
   std::uint8_t* literals;
 };
 
-/// Encodes symbol i in lane i mod `states.size()`, a power of two. `contexts` may be null.
+/// Encodes symbol i in lane i mod `states.size()`: 1, 4, 16 or 64. `contexts` may be null.
 /// There must be room for a word and a literal for each symbol, and 16 bytes more of words.
 Heads encode_symbols(const Tables& tables, std::span<std::uint32_t> states,
                      std::span<const std::uint8_t> symbols, const std::uint8_t* contexts,

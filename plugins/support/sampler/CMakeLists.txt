@@ -1,0 +1,1 @@
+weightmill_plugin_support(sampler SOURCES sampler.cpp LIBRARIES support-entropy)

@@ -1,0 +1,4 @@
+weightmill_bundled_plugin(quant-model
+  SOURCES plugin.cpp chunk.cpp decoder.cpp encoder.cpp fit.cpp scales.cpp
+  KERNELS classes.cpp codes.cpp nibble_rans.cpp
+  LIBRARIES support-entropy support-texture)

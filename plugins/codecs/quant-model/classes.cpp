@@ -1,0 +1,202 @@
+#include "codecs/quant-model/classes.hpp"
+
+#include <numeric>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "codecs/quant-model/classes.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+// Every loop here runs over whole vectors, into the slack that follows each plane.
+HWY_BEFORE_NAMESPACE();
+namespace quant::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::CappedTag<std::int16_t, kSlack> kNumbers;
+constexpr hn::CappedTag<std::int32_t, 8> kWide;
+constexpr hn::Rebind<std::int16_t, decltype(kWide)> kNarrow;
+using Numbers = hn::Vec<decltype(kNumbers)>;
+using Wide = hn::Vec<decltype(kWide)>;
+
+HWY_INLINE Numbers splat(int number) {
+  return hn::Set(kNumbers, static_cast<std::int16_t>(number));
+}
+
+template <class Byte, class Tag>
+HWY_INLINE hn::Vec<Tag> load_as(Tag tag, const std::uint8_t* bytes) {
+  return hn::PromoteTo(tag,
+                       hn::LoadU(hn::Rebind<Byte, Tag>(), reinterpret_cast<const Byte*>(bytes)));
+}
+
+HWY_INLINE void store_bytes(Numbers numbers, std::uint8_t* bytes) {
+  constexpr hn::Rebind<std::uint8_t, decltype(kNumbers)> kBytes;
+  hn::StoreU(hn::DemoteTo(kBytes, numbers), kBytes, bytes);
+}
+
+/// The position of the highest bit, then the five bits below it; 0 for 0. Conversion to float is
+/// exact for these numbers and serves only to find that bit.
+HWY_INLINE Wide log_of(Wide numbers) {
+  const auto floats =
+      hn::ConvertTo(hn::RebindToFloat<decltype(kWide)>(), hn::Max(numbers, hn::Set(kWide, 1)));
+  return hn::Sub(hn::ShiftRight<18>(hn::BitCast(kWide, floats)), hn::Set(kWide, 127 * kOctave));
+}
+
+HWY_INLINE Wide log_of_bytes(const std::uint8_t* bytes) {
+  return log_of(hn::Abs(load_as<std::int8_t>(kWide, bytes)));
+}
+
+/// Writes the logarithms of F16 magnitudes in units of 2^-24, or of E8M0 if `low` is empty.
+void log_of_scales(wm::Bytes high, wm::Bytes low, std::int16_t* logs) {
+  for (std::size_t at = 0; at < high.size(); at += hn::Lanes(kWide)) {
+    const Wide top = load_as<std::uint8_t>(kWide, &high[at]);
+    Wide log = hn::ShiftLeft<5>(top);
+    if (!low.empty()) {
+      const Wide size = hn::Or(hn::ShiftLeft<8>(hn::And(top, hn::Set(kWide, 127))),
+                               load_as<std::uint8_t>(kWide, &low[at]));
+      const Wide normal = hn::Add(hn::ShiftRight<5>(size), hn::Set(kWide, 9 * kOctave));
+      log = hn::IfThenElse(hn::Lt(size, hn::Set(kWide, 1024)), log_of(size), normal);
+    }
+    hn::StoreU(hn::DemoteTo(kNarrow, log), kNarrow, logs + at);
+  }
+}
+
+/// Repeats the number of each block for its sub-blocks, in place.
+void spread_over_sub_blocks(const Shape& shape, std::int16_t* numbers) {
+  const std::size_t subs = shape.layout.sub_blocks();
+  for (std::size_t block = subs == 1 ? 0 : shape.blocks; block-- != 0;) {
+    const auto copies = hn::Set(kNarrow, numbers[block]);
+    for (std::size_t at = 0; at < subs; at += hn::Lanes(kNarrow)) {
+      hn::StoreU(copies, kNarrow, numbers + block * subs + at);
+    }
+  }
+}
+
+void add_logs(wm::Bytes factors, std::int16_t* logs) {
+  for (std::size_t at = 0; at < factors.size(); at += hn::Lanes(kWide)) {
+    const auto added = hn::DemoteTo(kNarrow, log_of_bytes(&factors[at]));
+    hn::StoreU(hn::Add(hn::LoadU(kNarrow, logs + at), added), kNarrow, logs + at);
+  }
+}
+
+void find_steps(SubBlocks& subs, const Scales& scales) {
+  const Shape shape = subs.shape;
+  const std::size_t count = shape.sub_blocks();
+  std::int16_t* steps = subs.steps.data();
+  log_of_scales(scales.scale_high, scales.scale_low, steps);
+  spread_over_sub_blocks(shape, steps);
+  add_logs(scales.sub_scales, steps);
+
+  const std::size_t row = shape.row_sub_blocks();
+  std::int16_t* levels = subs.levels.data();
+  for (std::size_t first = 0; first < count; first += row) {
+    const auto sum = std::accumulate(steps + first, steps + first + row, std::int64_t{0});
+    const Numbers mean = splat(static_cast<int>(sum / static_cast<std::int64_t>(row)));
+    for (std::size_t at = first; at < first + row; at += hn::Lanes(kNumbers)) {
+      hn::StoreU(hn::Sub(hn::LoadU(kNumbers, steps + at), mean), kNumbers, levels + at);
+    }
+  }
+
+  if (!shape.layout.has_min()) return;
+  std::int16_t* centres = subs.centres.data();
+  log_of_scales(scales.min_high, scales.min_low, centres);
+  spread_over_sub_blocks(shape, centres);
+  const Numbers unit = splat((5 - static_cast<int>(shape.layout.raw_bits())) * kOctave);
+  for (std::size_t at = 0; at < count; at += hn::Lanes(kNumbers)) {
+    const Numbers min = hn::Add(hn::LoadU(kNumbers, centres + at), unit);
+    hn::StoreU(hn::Sub(min, hn::LoadU(kNumbers, steps + at)), kNumbers, centres + at);
+  }
+}
+
+HWY_INLINE Numbers bucket(Numbers values, Axis axis) {
+  const Numbers index = hn::ShiftRightSame(hn::Sub(values, splat(axis.origin)), axis.shift);
+  return hn::Clamp(index, splat(0), splat(axis.count - 1));
+}
+
+void predict_mins(std::span<const std::int16_t> centres, std::uint8_t* buckets) {
+  for (std::size_t at = 0; at < centres.size(); at += hn::Lanes(kNumbers)) {
+    store_bytes(bucket(hn::LoadU(kNumbers, &centres[at]), {.origin = 48, .shift = 2, .count = 16}),
+                buckets + at);
+  }
+}
+
+HWY_INLINE Numbers class_of(const Classifier& classifier, Numbers centres, Numbers levels) {
+  const Numbers first = hn::Mul(bucket(centres, classifier.centre), splat(classifier.level.count));
+  return hn::Add(first, bucket(levels, classifier.level));
+}
+
+void classify_sub_blocks(const SubBlocks& subs, Classifier classifier, Piece piece,
+                         std::uint8_t* classes) {
+  const std::int16_t* levels = &subs.levels[piece.first_sub];
+  const std::int16_t* centres = subs.centres.empty() ? nullptr : &subs.centres[piece.first_sub];
+  for (std::size_t at = 0; at < piece.subs; at += hn::Lanes(kNumbers)) {
+    const Numbers centre = centres == nullptr ? splat(0) : hn::LoadU(kNumbers, centres + at);
+    store_bytes(class_of(classifier, centre, hn::LoadU(kNumbers, levels + at)), classes + at);
+  }
+}
+
+void classify_weights(SubBlocks subs, Classifier classifier, Scales scales, Piece piece,
+                      std::uint8_t* classes) {
+  const Columns columns = classifier.columns;
+  const std::size_t sub_weights = subs.shape.layout.sub_weights;
+  std::size_t column = piece.first_sub * sub_weights % columns.means.size();
+  for (std::size_t sub = piece.first_sub; sub < piece.first_sub + piece.subs; ++sub) {
+    const int size = 4 * power(columns.mean_unit - subs.steps[sub]);
+    const Numbers gain = splat(subs.reversed(scales, sub) ? -size : size);
+    const Numbers centre = splat(subs.centre(sub));
+    const Numbers level = splat(subs.levels[sub]);
+    for (std::size_t at = 0; at < sub_weights; at += hn::Lanes(kNumbers)) {
+      const Numbers means =
+          hn::ShiftLeft<8>(load_as<std::int8_t>(kNumbers, &columns.means[column + at]));
+      const Numbers spreads =
+          hn::ShiftLeft<2>(load_as<std::int8_t>(kNumbers, &columns.spreads[column + at]));
+      store_bytes(
+          class_of(classifier, hn::Add(centre, hn::MulHigh(means, gain)), hn::Sub(level, spreads)),
+          classes + at);
+    }
+    classes += sub_weights;
+    column += sub_weights;
+    if (column == columns.means.size()) column = 0;
+  }
+}
+
+}  // namespace quant::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace quant {
+
+HWY_EXPORT(find_steps);
+HWY_EXPORT(predict_mins);
+HWY_EXPORT(add_logs);
+HWY_EXPORT(classify_sub_blocks);
+HWY_EXPORT(classify_weights);
+
+SubBlocks::SubBlocks(const Shape& chunk, const Scratch& scratch)
+    : shape(chunk),
+      steps(allocate<std::int16_t>(scratch, shape.sub_blocks())),
+      levels(allocate<std::int16_t>(scratch, shape.sub_blocks())),
+      centres(allocate<std::int16_t>(scratch, shape.layout.has_min() ? shape.sub_blocks() : 0)) {}
+
+void SubBlocks::find_steps(const Scales& scales) {
+  HWY_DYNAMIC_DISPATCH(find_steps)(*this, scales);
+}
+
+void SubBlocks::predict_mins(wm::Buffer buckets) const {
+  HWY_DYNAMIC_DISPATCH(predict_mins)(centres, buckets.data());
+}
+
+void SubBlocks::add_mins(const Scales& scales) {
+  HWY_DYNAMIC_DISPATCH(add_logs)(scales.sub_mins, centres.data());
+}
+
+void SubBlocks::classify(const Classifier& classifier, const Scales& scales, const Piece& piece,
+                         std::uint8_t* classes) const {
+  if (classifier.by_weight()) {
+    HWY_DYNAMIC_DISPATCH(classify_weights)(*this, classifier, scales, piece, classes);
+  } else {
+    HWY_DYNAMIC_DISPATCH(classify_sub_blocks)(*this, classifier, piece, classes);
+  }
+}
+
+}  // namespace quant
+#endif

@@ -1,0 +1,287 @@
+#include <bitset>
+
+#include "codecs/quant-model/codec.hpp"
+#include "codecs/quant-model/codes.hpp"
+#include "codecs/quant-model/fit.hpp"
+
+namespace quant {
+namespace {
+
+/// Fast tables are fitted to about this many weights, in runs of kSampleRun.
+constexpr std::size_t kSampleWeights = std::size_t{1} << 18;
+constexpr std::size_t kSampleRun = 1024;
+constexpr std::size_t kSampleSymbols = std::size_t{1} << 15;
+/// With fewer rows, columns cost more than they tell.
+constexpr std::size_t kFewestRows = 64;
+
+constexpr Axis kFineLevels{.origin = -64, .shift = 2, .count = 48};
+constexpr Axis kCoarseLevels{.origin = -48, .shift = 3, .count = 16};
+
+/// Real scales keep to a few octaves. Noise has every high byte, and is not worth a pass.
+bool has_plausible_scales(const Job& job) {
+  const Layout& layout = job.layout;
+  const std::size_t stride = (job.blocks.size() / layout.bytes / 512 | 1) * layout.bytes;
+  std::bitset<256> seen;
+  for (std::size_t at = layout.scale_at + (layout.byte_scale() ? 0 : 1); at < job.blocks.size();
+       at += stride) {
+    seen.set(job.blocks[at]);
+  }
+  return seen.count() < 160;
+}
+
+/// A chunk counts as one row if its rows are unknown, or too short to have a telling mean.
+Shape shape_of(const Job& job) {
+  const Layout& layout = job.layout;
+  const bool rows = job.row_bytes % layout.bytes == 0 &&
+                    job.row_bytes / layout.bytes * layout.sub_blocks() >= 8 &&
+                    job.blocks.size() % job.row_bytes == 0;
+  return {layout, job.blocks.size() / layout.bytes,
+          (rows ? job.row_bytes : job.blocks.size()) / layout.bytes};
+}
+
+/// `count` buckets of centres, 2^shift wide for a 4-bit code, around the middle code.
+Axis centre_axis(const Layout& layout, int shift, std::uint8_t count) {
+  const int middle =
+      layout.has_min() ? (256 >> layout.missing_bits()) - (16 >> layout.raw_bits()) : 0;
+  shift -= layout.missing_bits();
+  return {static_cast<std::int16_t>(middle - (count << shift) / 2),
+          static_cast<std::uint8_t>(shift), count};
+}
+
+/// The classes for when only scales move the centre.
+Classifier plain_classifier(const Layout& layout) {
+  if (!layout.has_min()) return {{}, kFineLevels};
+  if (layout.missing_bits() != 0) return {{.origin = 120, .shift = 3, .count = 16}, kCoarseLevels};
+  return {{.origin = 220, .shift = 2, .count = 16}, kCoarseLevels};
+}
+
+/// Fills a buffer, and remembers if something did not fit.
+class Output {
+ public:
+  explicit Output(wm::Buffer room) : room_(room) {}
+
+  /// Empty if there is no room.
+  wm::Buffer reserve(std::size_t size) {
+    full_ = full_ || size > room_.size() - size_;
+    if (full_) return {};
+    size_ += size;
+    return room_.subspan(size_ - size, size);
+  }
+  void put(wm::Bytes bytes) {
+    const wm::Buffer room = reserve(bytes.size());
+    if (!full_) wm::copy(bytes, room);
+  }
+  void put(const wm::Builder& fields) { put(fields.bytes()); }
+
+  [[nodiscard]] bool full() const { return full_; }
+  [[nodiscard]] wm::Bytes bytes() const { return room_.first(full_ ? 0 : size_); }
+
+ private:
+  wm::Buffer room_;
+  std::size_t size_ = 0;
+  bool full_ = false;
+};
+
+class ChunkEncoder {
+ public:
+  ChunkEncoder(const Job& job, wm::Buffer out, entropy::BlockEncoder& planes,
+               const Scratch& scratch)
+      : job_(job),
+        layout_(job.layout),
+        out_(out),
+        planes_(planes),
+        scratch_(scratch),
+        chunk_(shape_of(job), scratch),
+        contexts_(allocate(scratch, chunk_.shape.sub_blocks())) {}
+
+  wm::Bytes run() {
+    out_.put(wm::Builder().varint(&layout_ - kLayouts.data()).varint(chunk_.shape.row_blocks));
+    for (std::size_t first = 0; first < chunk_.shape.weights(); first += kTile) {
+      const Piece piece(chunk_.shape, first, kTile);
+      unpack_scales(layout_, blocks_of(piece), piece.first_block, piece.blocks, chunk_.scales);
+    }
+    const Chunk::Visit visit = std::bind_front(&ChunkEncoder::write_plane, this);
+    chunk_.visit_scales(visit);
+    const Model model = choose_model();
+    write_classifier(model.classifier);
+    write_tables(model.tables.by_class);
+
+    const wm::Buffer raw = out_.reserve(chunk_.shape.raw_bytes());
+    if (out_.full()) return {};
+    NibbleEncoder nibbles(chunk_.tables(model.classifier, model.tables.by_class),
+                          scratch_(job_.blocks.size() + NibbleEncoder::room_for(kTile)));
+    Output escapes(scratch_(chunk_.peaks.size()));
+    // rANS runs backwards, so the escapes come out reversed.
+    for (std::size_t tiles = (chunk_.shape.weights() + kTile - 1) / kTile; tiles-- != 0;) {
+      const Piece piece(chunk_.shape, tiles * kTile, kTile);
+      const wm::Bytes escaped = take_apart(piece);
+      std::ranges::reverse_copy(escaped, escapes.reserve(escaped.size()).begin());
+      wm::copy(std::span(raw_).first(layout_.raw_bytes(piece.padded)),
+               raw.subspan(layout_.raw_bytes(tiles * kTile)));
+      chunk_.classify(model.classifier, piece, classes_.data());
+      if (!nibbles.prepend(std::span(codes_).first(piece.padded), classes_.data())) return {};
+    }
+    chunk_.visit_peaks(visit);
+    const wm::Buffer in_order = contexts_.first(escapes.bytes().size());
+    std::ranges::reverse_copy(escapes.bytes(), in_order.begin());
+    out_.put(wm::Builder().varint(in_order.size()));
+    out_.put(code_block(in_order));
+    out_.put(nibbles.finish());
+    return out_.bytes();
+  }
+
+ private:
+  struct Model {
+    Classifier classifier;
+    FittedTables tables;
+  };
+
+  [[nodiscard]] const std::uint8_t* blocks_of(const Piece& piece) const {
+    return &job_.blocks[piece.first_block * layout_.bytes];
+  }
+
+  /// Leaves a piece's nibbles in `codes_` and its raw bits in `raw_`, notes its peaks, and returns
+  /// its escapes.
+  wm::Bytes take_apart(const Piece& piece) {
+    unpack_codes(layout_, blocks_of(piece), piece.blocks, codes_.data());
+    std::fill(codes_.begin() + piece.weights, codes_.begin() + piece.padded, 0);
+    std::uint8_t* end = escapes_.data();
+    if (layout_.peaks) {
+      end = take_peaks(layout_, codes_.data(), chunk_.peaks.subspan(piece.first_sub, piece.subs),
+                       end);
+    }
+    split_raw_bits(layout_, std::span(codes_).first(piece.padded), raw_.data());
+    return {escapes_.data(), end};
+  }
+
+  /// Counts the nibbles of every `stride`th run by the classes of each classifier.
+  std::vector<Model> fit_models(std::span<const Classifier> classifiers, std::size_t stride) {
+    std::vector<std::array<Counts, kMaxClasses>> counts(classifiers.size());
+    const std::size_t sub_weights = layout_.sub_weights;
+    const std::size_t coded = sub_weights - (layout_.peaks ? 1 : 0);
+    for (std::size_t first = 0; first < chunk_.shape.weights(); first += stride * kSampleRun) {
+      const Piece piece(chunk_.shape, first, kSampleRun);
+      take_apart(piece);
+      for (std::size_t index = 0; index < classifiers.size(); ++index) {
+        chunk_.classify(classifiers[index], piece, classes_.data());
+        const int shift = std::countr_zero(classifiers[index].span(layout_));
+        auto& by_class = counts[index];
+        // Going across sub-blocks keeps increments of one counter apart.
+        for (std::size_t place = 0; place < coded; ++place) {
+          for (std::size_t at = place; at < piece.padded; at += sub_weights) {
+            ++by_class[classes_[at >> shift]][codes_[at]];
+          }
+        }
+      }
+    }
+    std::vector<Model> models;
+    for (const Classifier& classifier : classifiers) {
+      const auto used = std::span(counts[models.size()]).first(classifier.count());
+      models.push_back({classifier, fit_tables(used, stride, 16 >> layout_.missing_bits())});
+    }
+    return models;
+  }
+
+  Model choose_model() {
+    const Shape& shape = chunk_.shape;
+    const Classifier plain = plain_classifier(layout_);
+    if (job_.effort == Effort::kFast) {
+      return fit_models({&plain, 1}, shape.weights() / kSampleWeights | 1).front();
+    }
+    if (shape.blocks / shape.row_blocks < kFewestRows) return fit_models({&plain, 1}, 1).front();
+
+    const Columns columns = fit_columns(chunk_, job_.blocks, scratch_);
+    const Columns spreads{scratch_(shape.row_weights()), columns.spreads};
+    std::ranges::fill(spreads.means, 0);
+    const Axis centres = layout_.has_min() ? centre_axis(layout_, 4, 16) : Axis{};
+    const std::array classifiers{plain, Classifier{centres, plain.level, spreads},
+                                 Classifier{centre_axis(layout_, 4, 16), kCoarseLevels, columns},
+                                 Classifier{centre_axis(layout_, 5, 16), kCoarseLevels, columns}};
+    std::vector<Model> models = fit_models(classifiers, 1);
+    // Classes by weight decode at a third of the speed, which a 2000th of the size has to pay for.
+    for (Model& model : std::span(models).subspan(1)) {
+      model.tables.cost += job_.blocks.size() / 2000 +
+                           code_block(model.classifier.columns.means).size() +
+                           code_block(model.classifier.columns.spreads).size();
+    }
+    return std::ranges::min(models, {}, [](const Model& model) { return model.tables.cost; });
+  }
+
+  /// The result lasts until the next call.
+  wm::Bytes code_block(wm::Bytes symbols, wm::Bytes contexts = {}) {
+    if (block_.size() < entropy::bound(symbols.size())) {
+      block_ = scratch_(entropy::bound(std::max(symbols.size(), contexts_.size())));
+    }
+    const entropy::Options options{.sample = job_.effort == Effort::kFast ? kSampleSymbols : 0};
+    return block_.first(planes_.encode(symbols, contexts, block_, options));
+  }
+
+  void write_plane(wm::Buffer plane, const Chunk::Contexts& find) {
+    const Scales& scales = chunk_.scales;
+    // These two contexts save 0.4% to 0.7% of the input; the others seldom a quarter of that.
+    const bool telling = plane.data() == scales.sub_mins.data() ||
+                         (plane.data() == scales.scale_low.data() && scales.sub_scales.empty());
+    wm::Buffer contexts =
+        contexts_.first(telling || job_.effort == Effort::kMax ? plane.size() : 0);
+    if (!contexts.empty()) find(contexts);
+    if (job_.effort == Effort::kMax &&
+        code_block(plane).size() <= code_block(plane, contexts).size()) {
+      contexts = {};
+    }
+    out_.put(wm::Builder().varint(contexts.empty() ? 0 : 1));
+    out_.put(code_block(plane, contexts));
+  }
+
+  void write_classifier(const Classifier& classifier) {
+    wm::Builder fields;
+    for (const Axis& axis : {classifier.centre, classifier.level}) {
+      fields.u16(axis.origin).u8(axis.shift).u8(axis.count);
+    }
+    out_.put(fields.varint(classifier.by_weight() ? 1 : 0));
+    if (!classifier.by_weight()) return;
+    out_.put(wm::Builder().u16(classifier.columns.mean_unit));
+    out_.put(code_block(classifier.columns.means));
+    out_.put(code_block(classifier.columns.spreads));
+  }
+
+  void write_tables(std::span<const Table> tables) {
+    std::vector<std::uint8_t> map((tables.size() + 7) / 8);
+    std::vector<std::uint8_t> changes;
+    const Table* last = &kEvenTable;
+    for (std::size_t index = 0; index < tables.size(); last = &tables[index++]) {
+      if (tables[index].frequency == last->frequency) continue;
+      map[index / 8] |= static_cast<std::uint8_t>(1 << index % 8);
+      for (std::size_t nibble = 0; nibble < kStoredFrequencies; ++nibble) {
+        changes.push_back(
+            static_cast<std::uint8_t>(tables[index].frequency[nibble] - last->frequency[nibble]));
+      }
+    }
+    out_.put(map);
+    out_.put(code_block(changes));
+  }
+
+  const Job& job_;
+  const Layout& layout_;
+  Output out_;
+  entropy::BlockEncoder& planes_;
+  const Scratch& scratch_;
+  Chunk chunk_;
+  wm::Buffer contexts_;
+  wm::Buffer block_;
+  alignas(64) std::array<std::uint8_t, kTile> codes_{};
+  alignas(64) std::array<std::uint8_t, kTile> classes_{};
+  std::array<std::uint8_t, kTile / 2 + kRawSlack> raw_{};
+  std::array<std::uint8_t, kTile / 16> escapes_{};
+};
+
+}  // namespace
+
+wm::Bytes encode(const Job& job, wm::Buffer out, entropy::BlockEncoder& planes,
+                 const Scratch& scratch) {
+  const std::size_t size = job.blocks.size();
+  if (size == 0 || size % job.layout.bytes != 0 || size > kMaxChunkBytes) return {};
+  if (!has_plausible_scales(job)) return {};
+  return ChunkEncoder(job, out, planes, scratch).run();
+}
+
+}  // namespace quant

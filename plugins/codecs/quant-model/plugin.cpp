@@ -1,0 +1,67 @@
+#include <weightmill/plugin.hpp>
+
+#include "codecs/quant-model/codec.hpp"
+#include "support/texture/texture.hpp"
+
+namespace {
+
+constexpr auto kTypes = [] {
+  std::array<wm::Type, quant::kLayouts.size()> types{};
+  std::ranges::transform(quant::kLayouts, types.begin(), [](const quant::Layout& layout) {
+    return wm::Type{layout.name, layout.bytes, layout.weights};
+  });
+  return types;
+}();
+
+const quant::Layout* layout_for(const wm::Type& type) {
+  for (const quant::Layout& layout : quant::kLayouts) {
+    const bool same_block = type.block_bytes == layout.bytes && type.block_items == layout.weights;
+    if (same_block && wm::is(type, layout.name)) return &layout;
+  }
+  return nullptr;
+}
+
+quant::Scratch scratch_of(const wm::Call& call) {
+  return [&call](std::size_t size) { return call.scratch(size); };
+}
+
+class QuantModel {
+ public:
+  /// The planes of Q2_K, which has the most, and the entropy coder's tables for 256 contexts.
+  static std::uint64_t memory(const wm::Call& /*call*/, std::uint64_t size) {
+    return 4 * size + (2 << 20);
+  }
+
+  bool encode(wm::Encoder& step) {
+    const wm::Stream input = step.input();
+    const quant::Layout* layout = layout_for(input.type);
+    if (layout == nullptr) return false;
+    if (texture::probe(input.bytes) == texture::Texture::kRepetitive) return false;
+
+    const auto effort = step.text("effort") == "max" ? quant::Effort::kMax : quant::Effort::kFast;
+    const wm::Bytes coded =
+        quant::encode({*layout, input.bytes, input.row_bytes, effort},
+                      step.allocate(input.bytes.size() - 1), encoder_, scratch_of(step));
+    if (coded.empty()) return false;
+    step.emit(coded);
+    return true;
+  }
+
+  void decode(wm::Decoder& step) {
+    step.header().expect_end();
+    step.expect_streams(1);
+    quant::decode(step.stream(), step.restored(), decoder_, scratch_of(step));
+  }
+
+ private:
+  entropy::BlockEncoder encoder_;
+  entropy::BlockDecoder decoder_;
+};
+
+}  // namespace
+
+WEIGHTMILL_PLUGINS(wm::Plugin("quant-model",
+                              "Codes ggml's quantised blocks by what their scales predict")
+                       .choice("effort", "fast", "fast,max",
+                               "max also models each column of weights")
+                       .codec<QuantModel>({.types = kTypes}))

@@ -79,6 +79,7 @@ Blob expand(wm::Bytes body, const char* what) {
                 " that hold it");
   }
   const wm::Bytes frame = in.sized();
+  if (wm::Cursor(frame, what).u32() != ZSTD_MAGICNUMBER) wm::damaged(what, " is not a zstd frame");
   Blob plain(size);
   if (ZSTD_decompress(plain.data(), plain.size(), frame.data(), frame.size()) != size) {
     wm::damaged(what, " does not decompress to the ", size, " bytes that it declares");

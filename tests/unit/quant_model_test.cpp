@@ -62,8 +62,8 @@ BOOST_AUTO_TEST_CASE(every_target_agrees_at_every_tail_of_a_batch_and_a_tile) {
   rig::Step step = step_with("fast");
   for (const int id : kIds) {
     const ggml::Layout& layout = *ggml::layout_of(id);
-    const std::size_t two_tiles = 2 * 8192 / layout.type().block_items;
-    for (std::size_t count = two_tiles - 1; count <= two_tiles + 7; ++count) {
+    const std::size_t three_tiles = 3 * 8192 / layout.type().block_items;
+    for (std::size_t count = three_tiles - 1; count <= three_tiles + 7; ++count) {
       BOOST_TEST_CONTEXT(layout.label() << " x " << count) {
         round_trip(step, skewed_blocks(layout, count), layout.type(), 0);
       }

@@ -10,7 +10,8 @@ namespace {
 /// Fast tables are fitted to about this many weights, in runs of kSampleRun.
 constexpr std::size_t kSampleWeights = std::size_t{1} << 18;
 constexpr std::size_t kSampleRun = 1024;
-constexpr std::size_t kSampleSymbols = std::size_t{1} << 15;
+/// Small tables stay in the first-level cache.
+constexpr entropy::Options kFastPlanes{.precision = 10, .sample = 1 << 15};
 /// With fewer rows, columns cost more than they tell.
 constexpr std::size_t kFewestRows = 64;
 
@@ -212,7 +213,8 @@ class ChunkEncoder {
     if (block_.size() < entropy::bound(symbols.size())) {
       block_ = scratch_(entropy::bound(std::max(symbols.size(), contexts_.size())));
     }
-    const entropy::Options options{.sample = job_.effort == Effort::kFast ? kSampleSymbols : 0};
+    const entropy::Options options =
+        job_.effort == Effort::kFast ? kFastPlanes : entropy::Options();
     return block_.first(planes_.encode(symbols, contexts, block_, options));
   }
 

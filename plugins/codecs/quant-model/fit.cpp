@@ -26,7 +26,7 @@ Table fit_table(const Counts& counts, unsigned always) {
     // The first nibble's slot keeps the last from having all 256.
     const bool needed = counts[nibble] != 0 || nibble < std::max(always, 1U) || nibble == 15;
     frequency[nibble] = static_cast<std::uint8_t>(
-        std::clamp<std::uint64_t>(counts[nibble] * kSlots / total, needed ? 1 : 0, kSlots - 1));
+        std::clamp<std::uint64_t>(counts[nibble] * kSlots / total, needed ? 1 : 0, kMaxFrequency));
   }
   while (sum != kSlots) {
     const int change = sum < kSlots ? 1 : -1;
@@ -34,7 +34,7 @@ Table fit_table(const Counts& counts, unsigned always) {
     std::uint8_t* best = frequency.data();
     for (unsigned nibble = 0; nibble < 16; ++nibble) {
       const int now = frequency[nibble];
-      if (now == 0 || now + change == 0) continue;
+      if (now == 0 || now + change == 0 || now + change > kMaxFrequency) continue;
       const auto cost =
           static_cast<std::int64_t>(counts[nibble] * (cost_of(now + change) - cost_of(now)));
       if (cost >= least) continue;

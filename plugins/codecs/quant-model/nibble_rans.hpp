@@ -14,6 +14,8 @@ namespace quant {
 inline constexpr std::size_t kLanes = 64;
 inline constexpr std::size_t kRound = 2 * kLanes;  ///< Nibbles come in multiples of this.
 inline constexpr std::size_t kSlots = 256;
+/// The encoder's division needs this limit; the decoder takes any byte.
+inline constexpr std::uint8_t kMaxFrequency = 248;
 
 /// The frequencies add up to kSlots, and the last is not zero, so that every start fits a byte.
 struct alignas(32) Table {
@@ -42,10 +44,19 @@ struct Tables {
   std::size_t hole_span;   ///< The last of each 16 or 32 nibbles is not coded; 0 for none.
 };
 
+/// The lanes' states in two halves. Encoding starts, and decoding ends, at 2^16.
+struct States {
+  States() { high.fill(1); }
+  bool operator==(const States&) const = default;
+
+  alignas(32) std::array<std::uint16_t, kLanes> low{};
+  alignas(32) std::array<std::uint16_t, kLanes> high{};
+};
+
 class NibbleEncoder {
  public:
   /// The room that this many nibbles may need.
-  static std::size_t room_for(std::size_t nibbles) { return nibbles + 6 * kLanes; }
+  static std::size_t room_for(std::size_t nibbles) { return nibbles + 2 * sizeof(States); }
 
   NibbleEncoder(const Tables& tables, wm::Buffer room);
   /// Codes nibbles that come before those already coded. None may have a frequency of zero.
@@ -57,18 +68,16 @@ class NibbleEncoder {
   Tables tables_;
   wm::Buffer room_;
   std::uint8_t* words_;
-  std::array<std::uint32_t, kLanes> states_{};
+  States states_;
 };
 
 class NibbleDecoder {
  public:
-  /// The halves of the states, and the words that refill them.
-  struct Lanes {
-    alignas(32) std::array<std::uint16_t, kLanes> low;
-    alignas(32) std::array<std::uint16_t, kLanes> high;
-    const std::uint8_t* words;
-    const std::uint8_t* end;  ///< The stored states follow, so a round may read past it.
-    std::vector<std::uint32_t> owners;
+  struct Progress {
+    States states;
+    const std::uint8_t* words = nullptr;
+    const std::uint8_t* end = nullptr;  ///< The stored states follow, so a round may read past it.
+    std::vector<std::uint32_t> owners;  ///< Filled on demand, where shuffles do not serve.
   };
 
   NibbleDecoder(const Tables& tables, wm::Bytes coded);
@@ -78,7 +87,7 @@ class NibbleDecoder {
 
  private:
   Tables tables_;
-  Lanes lanes_{};
+  Progress progress_;
 };
 
 }  // namespace quant

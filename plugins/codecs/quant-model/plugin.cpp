@@ -1,9 +1,12 @@
 #include <weightmill/plugin.hpp>
 
 #include "codecs/quant-model/codec.hpp"
-#include "support/texture/texture.hpp"
+#include "support/sampler/sampler.hpp"
 
 namespace {
+
+/// With fewer, the tables and states take all that the model saves.
+constexpr std::size_t kFewestWeights = 16384;
 
 constexpr auto kTypes = [] {
   std::array<wm::Type, quant::kLayouts.size()> types{};
@@ -36,7 +39,8 @@ class QuantModel {
     const wm::Stream input = step.input();
     const quant::Layout* layout = layout_for(input.type);
     if (layout == nullptr) return false;
-    if (texture::probe(input.bytes) == texture::Texture::kRepetitive) return false;
+    if (input.bytes.size() / layout->bytes * layout->weights < kFewestWeights) return false;
+    if (sampler::favours_matching(input.bytes, layout->bytes)) return false;
 
     const auto effort = step.text("effort") == "max" ? quant::Effort::kMax : quant::Effort::kFast;
     const wm::Bytes coded =

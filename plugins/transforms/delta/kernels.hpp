@@ -1,0 +1,43 @@
+// The loops over single values. Those that take a grid work on one group or less.
+#pragma once
+
+#include <array>
+
+#include "transforms/delta/grid.hpp"
+#include "transforms/delta/values.hpp"
+
+namespace delta {
+
+/// Sets bit i mod 64 of word i / 64 where pair i differs. The width is 1, 2 or 4.
+void find_changes(const Pairs& pairs, std::uint64_t* words);
+
+/// The bits of a value below the grid, shifted up by kLengthBits, and their number.
+using Remainder = std::uint32_t;
+using Remainders = std::array<Remainder, kGroup>;
+inline constexpr unsigned kLengthBits = 5;
+constexpr std::uint32_t length_of(Remainder remainder) { return remainder % (1U << kLengthBits); }
+
+/// Values that moved further than `reach` escape. Remainders past the last pair are empty.
+void compare(Grid grid, std::uint32_t reach, const Pairs& pairs, std::uint8_t* symbols,
+             Remainders& remainders);
+
+/// Writes remainders from bit `position` of `bits`, top bits first, and returns the position after
+/// them. It may overwrite eight bytes from there.
+std::size_t append(const Format& format, const Remainders& remainders, std::uint8_t* bits,
+                   std::size_t position);
+
+void find_contexts(Grid grid, wm::Bytes base, std::uint8_t* contexts);
+
+/// Both handle two symbols for each of `nibbles`.
+void pack_nibbles(const std::uint8_t* symbols, wm::Buffer nibbles);
+void unpack_nibbles(wm::Bytes nibbles, std::uint8_t* symbols);
+
+/// The bytes that `restore` may read from the one that holds its first bit.
+inline constexpr std::size_t kRestoreReach = kGroup * (kMaxMantissa + kGapExponentBits) / 8 + 32;
+
+/// Undoes `compare`, reading remainders from bit `position` of `bits`, and returns the position
+/// after them. Escaped values are left for the caller to write. `values` may be `base`.
+std::size_t restore(const Grid& grid, wm::Bytes symbols, const std::uint8_t* base,
+                    const std::uint8_t* bits, std::size_t position, std::uint8_t* values);
+
+}  // namespace delta

@@ -10,10 +10,10 @@ namespace {
 /// Samples are runs of this many symbols. It is prime, so that they do not fall in step with rows.
 constexpr std::size_t kSampleRun = 251;
 
-/// A lane costs three bytes, so short inputs get few.
-std::size_t lanes_for(std::size_t symbols) {
-  if (symbols < 8192) return symbols < 1024 ? 1 : 4;
-  return symbols < 65536 ? 16 : kMaxLanes;
+std::size_t lanes_for(std::size_t symbols, const Options& options) {
+  std::size_t lanes = kMaxLanes;
+  while (lanes > 1 && lanes * options.symbols_per_lane > symbols) lanes /= 4;
+  return lanes;
 }
 
 Histogram sum_of(const Histogram& a, const Histogram& b) {
@@ -197,7 +197,7 @@ std::size_t BlockEncoder::encode(wm::Bytes symbols, wm::Bytes contexts, wm::Buff
   unsigned precision = last_context < 4 ? 12 : 11;
   if (size < std::size_t{4096} * (last_context + 1)) precision = kMinPrecision;
   if (options.precision != 0) precision = options.precision;
-  const std::size_t lanes = lanes_for(size);
+  const std::size_t lanes = lanes_for(size, options);
   head_.clear();
   head_.u8(static_cast<std::uint8_t>(BlockKind::kCoded));
   head_.u8(static_cast<std::uint8_t>(precision << 4 | std::countr_zero(lanes))).u8(last_context);

@@ -21,6 +21,9 @@ struct Options {
   unsigned precision = 0;
   /// Fit the tables to about this many symbols, spread over the input; 0 counts them all.
   std::size_t sample = 0;
+  /// The fewest symbols that are worth a lane, which costs three bytes. Vectors need 16 lanes, and
+  /// full speed 64.
+  std::size_t symbols_per_lane = 512;
 };
 
 enum class BlockKind : std::uint8_t { kStored, kRepeated, kCoded };

@@ -9,6 +9,14 @@
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
+// Unrolling keeps the states in registers. Under a sanitizer it would only take minutes to compile.
+#undef WEIGHTMILL_UNROLL
+#if HWY_IS_ASAN || defined(__SANITIZE_ADDRESS__) || HWY_TARGET == HWY_SSE4
+#define WEIGHTMILL_UNROLL _Pragma("GCC unroll 1")
+#else
+#define WEIGHTMILL_UNROLL _Pragma("GCC unroll 32")
+#endif
+
 #ifndef WEIGHTMILL_RANS_SHARED
 #define WEIGHTMILL_RANS_SHARED
 namespace entropy {
@@ -141,7 +149,7 @@ HWY_INLINE Vector make_room(Vector state, Vector frequency, int precision, std::
   const std::size_t set = set_of(fits);
   const auto shuffle = hn::Load(kBlock, kCollect<kWidth>[set].data());
   hn::StoreU(hn::TableLookupBytes(hn::TruncateTo(kWords, state), shuffle), kBlock, words - 16);
-  words += 2 * hwy::PopCount(set) - 2 * kWidth;
+  words -= 2 * (kWidth - hwy::PopCount(set));
   return hn::IfThenElse(fits, state, hn::ShiftRight<16>(state));
 }
 
@@ -191,7 +199,7 @@ Heads encode_rounds(Tables tables, std::uint32_t* lanes, std::span<const std::ui
                             reinterpret_cast<std::uint8_t*>(&keys[lane]));
     }
     Vector tags = hn::Zero(kStates);
-#pragma GCC unroll 16
+    WEIGHTMILL_UNROLL
     for (std::size_t step = 1; step <= kVectors; ++step) {
       const std::size_t v = kVectors - step;
       const Vector entry = look_up(tables.entries, &keys[v * kWidth]);
@@ -200,7 +208,7 @@ Heads encode_rounds(Tables tables, std::uint32_t* lanes, std::span<const std::ui
       states[v] =
           make_room(states[v], hn::Sub(total, hn::ShiftRight<20>(entry)), precision, heads.words);
     }
-#pragma GCC unroll 16
+    WEIGHTMILL_UNROLL
     for (std::size_t step = 1; step <= kVectors; ++step) {
       const std::size_t v = kVectors - step;
       const Vector entry = hn::Load(kStates, &entries[v * kWidth]);
@@ -241,7 +249,7 @@ const std::uint8_t* decode_rounds(Tables tables, std::uint32_t* lanes,
     }
     hn::Store(key, kStates, &keys[v * kWidth]);
   };
-#pragma GCC unroll 16
+  WEIGHTMILL_UNROLL
   for (std::size_t v = 0; v < kVectors; ++v) {
     states[v] = hn::LoadU(kStates, lanes + v * kWidth);
     prepare(v, 0);
@@ -249,7 +257,7 @@ const std::uint8_t* decode_rounds(Tables tables, std::uint32_t* lanes,
   for (std::size_t at = 0; at < symbols.size(); at += kLanes) {
     // The last round prepares keys that nobody uses, from contexts that exist.
     const std::size_t next = std::min(at + kLanes, symbols.size() - kLanes);
-#pragma GCC unroll 32
+    WEIGHTMILL_UNROLL
     for (std::size_t v = 0; v < kVectors + kLag; ++v) {
       if (v < kVectors) {
         const Vector entry = look_up(tables.entries, &keys[v * kWidth]);
@@ -262,15 +270,15 @@ const std::uint8_t* decode_rounds(Tables tables, std::uint32_t* lanes,
       }
     }
   }
-#pragma GCC unroll 16
+  WEIGHTMILL_UNROLL
   for (std::size_t v = 0; v < kVectors; ++v) hn::StoreU(states[v], kStates, lanes + v * kWidth);
   return words;
 }
 
 #endif
 
-Heads encode(const Tables& tables, std::span<std::uint32_t> states,
-             std::span<const std::uint8_t> symbols, const std::uint8_t* contexts, Heads heads) {
+Heads encode(Tables tables, std::span<std::uint32_t> states, std::span<const std::uint8_t> symbols,
+             const std::uint8_t* contexts, Heads heads) {
   const std::size_t last_lane = states.size() - 1;
   for (std::size_t left = symbols.size(); left != 0;) {
 #if HWY_TARGET != HWY_SCALAR
@@ -286,7 +294,7 @@ Heads encode(const Tables& tables, std::span<std::uint32_t> states,
   return heads;
 }
 
-const std::uint8_t* decode(const Tables& tables, std::span<std::uint32_t> states, std::size_t lane,
+const std::uint8_t* decode(Tables tables, std::span<std::uint32_t> states, std::size_t lane,
                            std::span<std::uint8_t> symbols, const std::uint8_t* contexts,
                            const std::uint8_t* words) {
   const std::size_t last_lane = states.size() - 1;

@@ -1,0 +1,1 @@
+weightmill_bundled_plugin(entropy SOURCES plugin.cpp LIBRARIES support-entropy support-sampler)

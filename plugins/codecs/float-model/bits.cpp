@@ -1,0 +1,223 @@
+#include "codecs/float-model/bits.hpp"
+
+#include "support/minifloat/minifloat.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "codecs/float-model/bits.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "codecs/float-model/vectors.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace floats::HWY_NAMESPACE {
+
+template <std::size_t kWidth>
+void split_windowed(std::uint8_t window, const std::uint8_t* numbers, wm::Buffer heads,
+                    Remainder<std::uint8_t> remainder, std::size_t first,
+                    std::vector<std::uint32_t>& outside) {
+  for (std::size_t at = 0; at < heads.size();) {
+    // The loop is left to note exceptions, since a call inside it would empty the registers.
+    auto inside = hn::FirstN(kBytes, 0);
+    do {
+      Vector low, high;
+      if constexpr (kWidth == 4) {
+        Vector byte0, byte1;
+        hn::LoadInterleaved4(kBytes, numbers + 4 * at, byte0, byte1, low, high);
+        store(byte0, remainder.low[0] + at);
+        store(byte1, remainder.low[1] + at);
+      } else {
+        hn::LoadInterleaved2(kBytes, numbers + 2 * at, low, high);
+      }
+      const Vector octaves = hn::Sub(keep(high, 0x7F), all(window));
+      const Vector magnitude = hn::Or(hn::ShiftLeft<3>(octaves), hn::ShiftRight<5>(low));
+      inside = hn::Eq(keep(octaves, 0xF0), all(0));
+      store(hn::Or(keep(high, 0x80), hn::IfThenElseZero(inside, magnitude)), &heads[at]);
+      store(keep(hn::ShiftLeft<2>(low), 0x7C), remainder.spare + at);
+      at += kLanes;
+    } while (at < heads.size() && hn::AllTrue(kBytes, inside));
+    add_positions(hn::Not(inside), first + at - kLanes, outside);
+  }
+}
+
+void split(Number number, std::uint8_t window, const std::uint8_t* numbers, wm::Buffer heads,
+           Remainder<std::uint8_t> remainder, std::size_t first,
+           std::vector<std::uint32_t>& outside) {
+  if (number == Number::kF32) {
+    split_windowed<4>(window, numbers, heads, remainder, first, outside);
+  } else if (number == Number::kBf16) {
+    split_windowed<2>(window, numbers, heads, remainder, first, outside);
+  } else if (number == Number::kF16) {
+    for (std::size_t at = 0; at < heads.size(); at += kLanes) {
+      Vector low, high;
+      hn::LoadInterleaved2(kBytes, numbers + 2 * at, low, high);
+      store(low, remainder.low[0] + at);
+      store(high, &heads[at]);
+    }
+  } else {
+    std::memcpy(heads.data(), numbers, heads.size());
+  }
+}
+
+template <Number kNumber>
+void merge_as(std::uint8_t window, wm::Bytes predictions, const std::uint8_t* residuals,
+              Remainder<const std::uint8_t> remainder, std::uint8_t* numbers) {
+  for (std::size_t at = 0; at < predictions.size(); at += kLanes) {
+    const Vector head = hn::Add(load(&predictions[at]), load(residuals + at));
+    if constexpr (has_window(kNumber)) {
+      const Vector low =
+          hn::Or(hn::ShiftLeft<5>(head), keep(hn::ShiftRight<2>(load(remainder.spare + at)), 0x1F));
+      const Vector high =
+          hn::Add(hn::Or(keep(head, 0x80), keep(hn::ShiftRight<3>(head), 0x0F)), all(window));
+      if constexpr (kNumber == Number::kF32) {
+        hn::StoreInterleaved4(load(remainder.low[0] + at), load(remainder.low[1] + at), low, high,
+                              kBytes, numbers + 4 * at);
+      } else {
+        hn::StoreInterleaved2(low, high, kBytes, numbers + 2 * at);
+      }
+    } else if constexpr (kNumber == Number::kF16) {
+      hn::StoreInterleaved2(load(remainder.low[0] + at), head, kBytes, numbers + 2 * at);
+    } else {
+      store(head, numbers + at);
+    }
+  }
+}
+
+void merge(Number number, std::uint8_t window, wm::Bytes predictions, const std::uint8_t* residuals,
+           Remainder<const std::uint8_t> remainder, std::uint8_t* numbers) {
+  constexpr std::array kByNumber{merge_as<Number::kE4M3>, merge_as<Number::kE4M3>,
+                                 merge_as<Number::kF16>, merge_as<Number::kBf16>,
+                                 merge_as<Number::kF32>};
+  kByNumber[static_cast<std::size_t>(number)](window, predictions, residuals, remainder, numbers);
+}
+
+// A group is eight lines of 32 bytes. The fields of a column, end to end, fill kBits lines.
+template <int kBits>
+void pack_field(wm::Bytes spare, std::uint8_t* packed) {
+  for (std::size_t group = 0; group < spare.size(); group += kGroup, packed += kBits * kLine) {
+    for (std::size_t column = 0; column < kLine; column += kLanes) {
+      Vector pending = all(0);
+#pragma GCC unroll 8
+      for (int line = 0; line < 8; ++line) {
+        const Vector byte = load(&spare[group + line * kLine + column]);
+        const Vector field = keep(kBits == 5 ? hn::ShiftRight<2>(byte)
+                                             : hn::Or(hn::Add(byte, byte), hn::ShiftRight<7>(byte)),
+                                  (1 << kBits) - 1);
+        const int bit = line * kBits % 8;
+        pending = hn::Or(pending, hn::ShiftLeftSame(field, bit));
+        if (bit + kBits < 8) continue;
+        store(pending, packed + line * kBits / 8 * kLine + column);
+        pending = hn::ShiftRightSame(field, 8 - bit);
+      }
+    }
+  }
+}
+
+template <int kBits>
+void unpack_field(const std::uint8_t* packed, wm::Buffer spare) {
+  for (std::size_t group = 0; group < spare.size(); group += kGroup, packed += kBits * kLine) {
+    for (std::size_t column = 0; column < kLine; column += kLanes) {
+#pragma GCC unroll 8
+      for (int line = 0; line < 8; ++line) {
+        const std::uint8_t* from = packed + line * kBits / 8 * kLine + column;
+        const int bit = line * kBits % 8;
+        Vector field = hn::ShiftRightSame(load(from), bit);
+        if (bit + kBits > 8) field = hn::Or(field, hn::ShiftLeftSame(load(from + kLine), 8 - bit));
+        store(kBits == 5 ? hn::ShiftLeft<2>(field)
+                         : hn::Or(hn::ShiftLeft<7>(field), hn::ShiftRight<1>(field)),
+              &spare[group + line * kLine + column]);
+      }
+    }
+  }
+}
+
+void pack(Field field, wm::Bytes spare, std::uint8_t* packed) {
+  (field == Field::kCode ? pack_field<3> : pack_field<5>)(spare, packed);
+}
+
+void unpack(Field field, const std::uint8_t* packed, wm::Buffer spare) {
+  (field == Field::kCode ? unpack_field<3> : unpack_field<5>)(packed, spare);
+}
+
+template <Number kNumber>
+using Word = std::conditional_t<kNumber == Number::kF32, std::uint32_t, std::uint16_t>;
+
+/// Exact wherever the other type has the value, so no rounding mode can change a decoder's result.
+template <Number kFrom, Number kTo>
+HWY_INLINE Word<kTo> convert(Word<kFrom> word) {
+  std::uint32_t bits = word;
+  if constexpr (kFrom == Number::kBf16) bits <<= 16;
+  if constexpr (kFrom == Number::kF16) bits = minifloat::bits_of(minifloat::from_f16(word));
+  if constexpr (kTo == Number::kBf16) bits >>= 16;
+  if constexpr (kTo == Number::kF16) bits = minifloat::to_f16(minifloat::float_of(bits));
+  return static_cast<Word<kTo>>(bits);
+}
+
+// The compiler vectorises this loop for each target.
+template <Number kFrom, Number kTo, bool kCheck>
+bool convert_all(const std::uint8_t* HWY_RESTRICT in, std::size_t count,
+                 std::uint8_t* HWY_RESTRICT out) {
+  Word<kFrom> lost = 0;
+  for (std::size_t at = 0; at < count; ++at) {
+    Word<kFrom> word;
+    std::memcpy(&word, in + at * sizeof(word), sizeof(word));
+    const Word<kTo> converted = convert<kFrom, kTo>(word);
+    std::memcpy(out + at * sizeof(converted), &converted, sizeof(converted));
+    if constexpr (kCheck) lost |= static_cast<Word<kFrom>>(word ^ convert<kTo, kFrom>(converted));
+  }
+  return lost == 0;
+}
+
+bool narrow(Number from, Number to, const std::uint8_t* in, std::size_t count, std::uint8_t* out) {
+  if (from == Number::kF16) return convert_all<Number::kF16, Number::kBf16, true>(in, count, out);
+  if (to == Number::kF16) return convert_all<Number::kF32, Number::kF16, true>(in, count, out);
+  return convert_all<Number::kF32, Number::kBf16, true>(in, count, out);
+}
+
+void widen(Number from, Number to, const std::uint8_t* in, std::size_t count, std::uint8_t* out) {
+  if (to == Number::kF16) {
+    convert_all<Number::kBf16, Number::kF16, false>(in, count, out);
+  } else if (from == Number::kF16) {
+    convert_all<Number::kF16, Number::kF32, false>(in, count, out);
+  } else {
+    convert_all<Number::kBf16, Number::kF32, false>(in, count, out);
+  }
+}
+
+}  // namespace floats::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace floats {
+
+HWY_EXPORT(split);
+HWY_EXPORT(merge);
+HWY_EXPORT(pack);
+HWY_EXPORT(unpack);
+HWY_EXPORT(narrow);
+HWY_EXPORT(widen);
+
+void split(Number number, std::uint8_t window, const std::uint8_t* numbers, wm::Buffer heads,
+           Remainder<std::uint8_t> remainder, std::size_t first,
+           std::vector<std::uint32_t>& outside) {
+  HWY_DYNAMIC_DISPATCH(split)(number, window, numbers, heads, remainder, first, outside);
+}
+void merge(Number number, std::uint8_t window, wm::Bytes predictions, const std::uint8_t* residuals,
+           Remainder<const std::uint8_t> remainder, std::uint8_t* numbers) {
+  HWY_DYNAMIC_DISPATCH(merge)(number, window, predictions, residuals, remainder, numbers);
+}
+void pack(Field field, wm::Bytes spare, std::uint8_t* packed) {
+  HWY_DYNAMIC_DISPATCH(pack)(field, spare, packed);
+}
+void unpack(Field field, const std::uint8_t* packed, wm::Buffer spare) {
+  HWY_DYNAMIC_DISPATCH(unpack)(field, packed, spare);
+}
+bool narrow(Number from, Number to, const std::uint8_t* in, std::size_t count, std::uint8_t* out) {
+  return HWY_DYNAMIC_DISPATCH(narrow)(from, to, in, count, out);
+}
+void widen(Number from, Number to, const std::uint8_t* in, std::size_t count, std::uint8_t* out) {
+  HWY_DYNAMIC_DISPATCH(widen)(from, to, in, count, out);
+}
+
+}  // namespace floats
+#endif

@@ -1,0 +1,69 @@
+#include "codecs/float-model/model.hpp"
+
+#include <algorithm>
+
+namespace floats {
+namespace {
+
+template <class Value>
+void write_series(const std::vector<Value>& values, std::size_t count, entropy::BlockEncoder& coder,
+                  wm::Builder& out) {
+  const std::vector<std::uint8_t> bytes(values.begin(), values.begin() + count);
+  std::vector<std::uint8_t> block(entropy::bound(count));
+  out.put(wm::Bytes(block).first(coder.encode(bytes, {}, block)));
+}
+
+template <class Value>
+std::vector<Value> read_series(std::size_t count, std::size_t slack, entropy::BlockDecoder& coder,
+                               wm::Cursor& in) {
+  std::vector<std::int8_t> bytes(count + slack);
+  coder.decode(in, {}, {reinterpret_cast<std::uint8_t*>(bytes.data()), count});
+  return {bytes.begin(), bytes.end()};
+}
+
+}  // namespace
+
+void write_model(const Model& model, Method method, entropy::BlockEncoder& coder,
+                 wm::Builder& out) {
+  out.varint(model.row_length);
+  write_series(model.rows, model.rows.size(), coder, out);
+  write_series(model.columns, model.row_length, coder, out);
+  if (method == Method::kRanks) {
+    out.put(model.order).u8(model.short_codes ? 1 : 0);
+    return;
+  }
+  out.u8(model.last_class).varint(model.factors.size());
+  for (const Factor& factor : model.factors) {
+    out.u8(factor.gain);
+    write_series(factor.rows, model.rows.size(), coder, out);
+    write_series(factor.columns, model.row_length, coder, out);
+  }
+}
+
+Model read_model(std::size_t count, Method method, entropy::BlockDecoder& coder, wm::Cursor& in) {
+  Model model;
+  model.row_length = in.varint(std::min(count, kMaxRowLength), "the row length");
+  if (model.row_length < kMinRowLength)
+    wm::damaged("rows of ", model.row_length, " numbers are too short");
+  const std::size_t rows = (count + model.row_length - 1) / model.row_length;
+  model.rows = read_series<std::uint8_t>(rows, 0, coder, in);
+  model.columns = read_series<std::uint8_t>(model.row_length, kSlack, coder, in);
+  if (method == Method::kRanks) {
+    wm::copy(in.take(model.order.size()), model.order);
+    if (std::ranges::max(model.order) >= model.order.size())
+      wm::damaged("the order of codes has an entry past 63");
+    model.short_codes = in.varint(1, "the choice of short codes") != 0;
+    return model;
+  }
+  model.last_class = in.u8();
+  if (model.last_class >= kMaxClasses) wm::damaged("there are more than ", kMaxClasses, " classes");
+  model.factors.resize(in.varint(kMaxFactors, "the number of factors"));
+  for (Factor& factor : model.factors) {
+    factor.gain = in.u8();
+    factor.rows = read_series<std::int8_t>(rows, 0, coder, in);
+    factor.columns = read_series<std::int16_t>(model.row_length, kSlack, coder, in);
+  }
+  return model;
+}
+
+}  // namespace floats

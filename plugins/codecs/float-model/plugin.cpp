@@ -1,0 +1,88 @@
+#include <weightmill/plugin.hpp>
+
+#include <algorithm>
+
+#include "codecs/float-model/codec.hpp"
+#include "codecs/float-model/model.hpp"
+#include "support/sampler/sampler.hpp"
+
+namespace {
+
+using floats::Method;
+using floats::Number;
+
+constexpr std::array<wm::Type, 8> kTypes{{{"bf16", 2, 1},
+                                          {"f16", 2, 1},
+                                          {"f32", 4, 1},
+                                          {"f8_e4m3", 1, 1},
+                                          {"f8_e4m3fnuz", 1, 1},
+                                          {"f8_e5m2", 1, 1},
+                                          {"f8_e5m2fnuz", 1, 1},
+                                          {"f8_e8m0", 1, 1}}};
+// E8M0 has neither sign nor mantissa, but its bytes too lie near a row's plus a column's offset.
+constexpr std::array<Number, kTypes.size()> kNumbers{Number::kBf16, Number::kF16,  Number::kF32,
+                                                     Number::kE4M3, Number::kE4M3, Number::kE5M2,
+                                                     Number::kE5M2, Number::kE4M3};
+
+/// Positions are held in 32 bits.
+constexpr std::uint64_t kLargestChunk = std::uint64_t{1} << 31;
+
+floats::Header read_header(wm::Cursor header) {
+  const std::uint8_t types = header.u8();
+  const floats::Header result{Number(types >> 4), Number(types & 15), Method(header.u8())};
+  header.expect_end();
+  if (result.type > Number::kF32 || result.method > Method::kContexts ||
+      (result.number != result.type && !floats::can_widen(result.number, result.type))) {
+    wm::damaged("the header names an unknown type or method");
+  }
+  return result;
+}
+
+class FloatModel {
+ public:
+  static std::uint64_t memory(const wm::Call& call, std::uint64_t size) {
+    // FP8 takes the most: heads, contexts and the coder's words, and a float each for a close fit.
+    return (call.text("effort") == "max" ? 7 : 3) * size + (1 << 20);
+  }
+
+  bool encode(wm::Encoder& step) {
+    const wm::Stream input = step.input();
+    const auto* type = std::ranges::find_if(
+        kTypes, [&](const wm::Type& known) { return wm::is(input.type, known.name); });
+    if (type == kTypes.end() || input.bytes.empty() || input.bytes.size() > kLargestChunk ||
+        input.bytes.size() % type->block_bytes != 0) {
+      return false;
+    }
+    if (step.flag("decline_repeats") && sampler::favours_matching(input.bytes, type->block_bytes))
+      return false;
+
+    const floats::Effort effort{step.text("effort") == "max",
+                                static_cast<std::size_t>(step.integer("rank"))};
+    const floats::Header header =
+        floats::encode(step, kNumbers[type - kTypes.begin()], effort, encoder_);
+    const unsigned types =
+        static_cast<unsigned>(header.type) << 4 | static_cast<unsigned>(header.number);
+    step.set_header(
+        std::array{static_cast<std::uint8_t>(types), static_cast<std::uint8_t>(header.method)});
+    return true;
+  }
+
+  void decode(wm::Decoder& step) {
+    step.expect_streams(1);
+    floats::decode(step, read_header(step.header()), decoder_);
+  }
+
+ private:
+  entropy::BlockEncoder encoder_;
+  entropy::BlockDecoder decoder_;
+};
+
+}  // namespace
+
+WEIGHTMILL_PLUGINS(wm::Plugin("float-model", "Codes floats by the scales of their rows and columns")
+                       .choice("effort", "fast", "fast,max", "max is smaller, and slower both ways")
+                       .integer("rank", 4, {0, floats::kMaxFactors},
+                                "the most factors of the mean that max fits")
+                       .flag("decline_repeats", true,
+                             "leave masks, runs and repeated rows to the next step")
+                       .codec<FloatModel>({.types = kTypes}))

@@ -1,0 +1,202 @@
+#include "codecs/float-model/predict.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "codecs/float-model/predict.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "codecs/float-model/vectors.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace floats::HWY_NAMESPACE {
+
+/// Calls `visit(row, column, at, length)` for each piece of a row in a run of numbers.
+template <class Visit>
+HWY_INLINE void for_each_row(std::size_t row_length, std::size_t first, std::size_t count,
+                             Visit visit) {
+  std::size_t column = first % row_length;
+  for (std::size_t at = 0, row = first / row_length; at < count; ++row, column = 0) {
+    const std::size_t length = std::min(row_length - column, count - at);
+    visit(row, column, at, length);
+    at += length;
+  }
+}
+
+void add_offsets(const Model& model, std::size_t first, wm::Buffer sums) {
+  for_each_row(model.row_length, first, sums.size(),
+               [&](std::size_t row, std::size_t column, std::size_t at, std::size_t length)
+                   HWY_ATTR {
+                     const Vector offset = all(model.rows[row]);
+                     const std::uint8_t* from = &model.columns[column];
+                     std::uint8_t* to = &sums[at];
+                     for (std::size_t i = 0; i < length; i += kLanes)
+                       store(hn::Add(offset, load(from + i)), to + i);
+                   });
+}
+
+/// Writes the high byte of each mean in a piece of a row.
+HWY_INLINE void find_means(const std::vector<Factor>& factors, std::size_t row, std::size_t column,
+                           std::size_t length, std::uint8_t* means) {
+  const hn::CappedTag<std::int16_t, kLine / 2> words;
+  const hn::Rebind<std::int8_t, decltype(words)> bytes;
+  const std::size_t count = factors.size();
+  std::array<hn::Vec<decltype(words)>, kMaxFactors> weights;
+  std::array<const std::int16_t*, kMaxFactors> columns;
+  for (std::size_t k = 0; k < count; ++k) {
+    weights[k] = hn::Set(words, static_cast<std::int16_t>(factors[k].gain * factors[k].rows[row]));
+    columns[k] = &factors[k].columns[column];
+  }
+  const std::size_t lanes = hn::Lanes(words);
+  for (std::size_t i = 0; i < length; i += 2 * lanes) {
+    auto left = hn::Zero(words);
+    auto right = hn::Zero(words);
+    for (std::size_t k = 0; k < count; ++k) {
+      left = hn::Add(left, hn::Mul(weights[k], hn::LoadU(words, columns[k] + i)));
+      right = hn::Add(right, hn::Mul(weights[k], hn::LoadU(words, columns[k] + i + lanes)));
+    }
+#if HWY_TARGET == HWY_SCALAR
+    hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<8>(left)), bytes,
+               reinterpret_cast<std::int8_t*>(means + i));
+    hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<8>(right)), bytes,
+               reinterpret_cast<std::int8_t*>(means + i + 1));
+#else
+    (void)bytes;
+    store(hn::ConcatOdd(kBytes, hn::BitCast(kBytes, right), hn::BitCast(kBytes, left)), means + i);
+#endif
+  }
+}
+
+void predict_in_context(const Model& model, Number number, std::size_t first,
+                        wm::Buffer predictions, std::uint8_t* contexts) {
+  const bool has_means = !model.factors.empty();
+  const int shift = 3 - static_cast<int>(fraction_bits(number));
+  const Vector last_class = all(model.last_class);
+  for_each_row(model.row_length, first, predictions.size(),
+               [&](std::size_t row, std::size_t column, std::size_t at, std::size_t length)
+                   HWY_ATTR {
+                     std::uint8_t* to = &predictions[at];
+                     std::uint8_t* context = contexts + at;
+                     if (has_means) find_means(model.factors, row, column, length, context);
+                     const Vector offset = all(model.rows[row]);
+                     const std::uint8_t* from = &model.columns[column];
+                     for (std::size_t i = 0; i < length; i += kLanes) {
+                       const Vector scale = hn::Add(offset, load(from + i));
+                       Vector prediction = hn::ShiftRightSame(keep(scale, 0xF8), shift);
+                       Vector phase = keep(hn::ShiftRight<1>(scale), 3);
+                       if (has_means) {
+                         const Vector mean = load(context + i);
+                         const Vector size = hn::Min(hn::Min(mean, hn::Not(mean)), last_class);
+                         prediction = hn::Xor(prediction, keep(mean, 0x80));
+                         phase = hn::Or(phase, hn::ShiftLeft<2>(size));
+                       }
+                       store(prediction, to + i);
+                       store(phase, context + i);
+                     }
+                   });
+}
+
+void subtract(wm::Buffer heads, const std::uint8_t* predictions) {
+  for (std::size_t at = 0; at < heads.size(); at += kLanes) {
+    store(hn::Sub(load(&heads[at]), load(predictions + at)), &heads[at]);
+  }
+}
+
+/// Adds two rows, whose magnitudes together fit a byte, and returns how many columns it took.
+/// A word of `both` sums an even column plus 256 times the next, which `odd` sums alone.
+HWY_INLINE std::size_t add_two_rows(const std::uint8_t* upper, std::size_t length,
+                                    std::uint32_t* rows, std::uint16_t* both, std::uint16_t* odd,
+                                    std::uint8_t* signs) {
+  std::size_t at = 0;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::Repartition<std::uint16_t, ByteTag> words;
+  const hn::Repartition<std::uint64_t, ByteTag> sums;
+  const hn::RebindToSigned<ByteTag> tag;
+  auto upper_sums = hn::Zero(sums);
+  auto lower_sums = hn::Zero(sums);
+  for (; at + kLanes <= length; at += kLanes) {
+    const Vector a = load(upper + at);
+    const Vector b = load(upper + length + at);
+    upper_sums = hn::Add(upper_sums, hn::SumsOf8(keep(a, 0x7F)));
+    lower_sums = hn::Add(lower_sums, hn::SumsOf8(keep(b, 0x7F)));
+    const auto sum = hn::BitCast(words, hn::Add(keep(a, 0x7F), keep(b, 0x7F)));
+    hn::StoreU(hn::Add(hn::LoadU(words, both + at / 2), sum), words, both + at / 2);
+    hn::StoreU(hn::Add(hn::LoadU(words, odd + at / 2), hn::ShiftRight<8>(sum)), words,
+               odd + at / 2);
+    const auto negatives = hn::Add(hn::BroadcastSignBit(hn::BitCast(tag, a)),
+                                   hn::BroadcastSignBit(hn::BitCast(tag, b)));
+    store(hn::Sub(load(signs + at), hn::BitCast(kBytes, negatives)), signs + at);
+  }
+  rows[0] = static_cast<std::uint32_t>(hn::GetLane(hn::SumOfLanes(sums, upper_sums)));
+  rows[1] = static_cast<std::uint32_t>(hn::GetLane(hn::SumOfLanes(sums, lower_sums)));
+#else
+  static_cast<void>(std::tie(upper, length, rows, both, odd, signs));
+#endif
+  return at;
+}
+
+Totals add_up(wm::Bytes heads, std::size_t row_length) {
+  // The narrow counters take this many rows.
+  constexpr std::size_t kBand = 254;
+  const std::size_t height = (heads.size() + row_length - 1) / row_length;
+  Totals totals{std::vector<std::uint32_t>(height), std::vector<std::uint32_t>(row_length),
+                std::vector<std::uint32_t>(row_length)};
+  const auto add_rest = [&](std::size_t row, std::size_t column) {
+    for (; column < row_length && row * row_length + column < heads.size(); ++column) {
+      const std::uint8_t head = heads[row * row_length + column];
+      totals.rows[row] += head & 0x7F;
+      totals.columns[column] += head & 0x7F;
+      totals.negatives[column] += head >> 7;
+    }
+  };
+  const std::size_t paired = heads.size() / row_length / 2 * 2;
+  for (std::size_t band = 0; band < paired; band += kBand) {
+    std::vector<std::uint16_t> both(row_length / 2);
+    std::vector<std::uint16_t> odd(row_length / 2);
+    std::vector<std::uint8_t> signs(row_length);
+    for (std::size_t row = band; row < std::min(band + kBand, paired); row += 2) {
+      const std::size_t done = add_two_rows(&heads[row * row_length], row_length, &totals.rows[row],
+                                            both.data(), odd.data(), signs.data());
+      add_rest(row, done);
+      add_rest(row + 1, done);
+    }
+    for (std::size_t word = 0; word < row_length / 2; ++word) {
+      totals.columns[2 * word] += static_cast<std::uint16_t>(both[word] - (odd[word] << 8));
+      totals.columns[2 * word + 1] += odd[word];
+    }
+    for (std::size_t column = 0; column < row_length; ++column)
+      totals.negatives[column] += signs[column];
+  }
+  for (std::size_t row = paired; row < height; ++row) add_rest(row, 0);
+  return totals;
+}
+
+}  // namespace floats::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace floats {
+
+HWY_EXPORT(add_offsets);
+HWY_EXPORT(predict_in_context);
+HWY_EXPORT(subtract);
+HWY_EXPORT(add_up);
+
+void add_offsets(const Model& model, std::size_t first, wm::Buffer sums) {
+  HWY_DYNAMIC_DISPATCH(add_offsets)(model, first, sums);
+}
+void predict_in_context(const Model& model, Number number, std::size_t first,
+                        wm::Buffer predictions, std::uint8_t* contexts) {
+  HWY_DYNAMIC_DISPATCH(predict_in_context)(model, number, first, predictions, contexts);
+}
+void subtract(wm::Buffer heads, const std::uint8_t* predictions) {
+  HWY_DYNAMIC_DISPATCH(subtract)(heads, predictions);
+}
+Totals add_up(wm::Bytes heads, std::size_t row_length) {
+  return HWY_DYNAMIC_DISPATCH(add_up)(heads, row_length);
+}
+
+}  // namespace floats
+#endif

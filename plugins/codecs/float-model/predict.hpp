@@ -1,0 +1,26 @@
+// Kernels that apply a model to a run of numbers. Every size is a multiple of kGroup.
+#pragma once
+
+#include "codecs/float-model/model.hpp"
+
+namespace floats {
+
+/// Adds row and column offsets for the numbers from `first` on. It may write kSlack bytes more.
+void add_offsets(const Model& model, std::size_t first, wm::Buffer sums);
+
+/// Predicts heads by whole octaves and the mean's sign, and puts the rest of what the model knows
+/// in `contexts`. It may write kSlack bytes more of both.
+void predict_in_context(const Model& model, Number number, std::size_t first,
+                        wm::Buffer predictions, std::uint8_t* contexts);
+
+void subtract(wm::Buffer heads, const std::uint8_t* predictions);
+
+/// Sums over each row and column of a matrix of heads, whose last row may be short.
+struct Totals {
+  std::vector<std::uint32_t> rows;       ///< Of magnitudes.
+  std::vector<std::uint32_t> columns;    ///< Of magnitudes.
+  std::vector<std::uint32_t> negatives;  ///< Of signs, by column.
+};
+Totals add_up(wm::Bytes heads, std::size_t row_length);
+
+}  // namespace floats

@@ -18,7 +18,7 @@ endif()
 
 # One unity file for each line: few enough to compile quickly, enough to keep the cores busy.
 set_target_properties(weightmill_core PROPERTIES UNITY_BUILD_MODE GROUP)
-foreach(group "base;loader;program" "io;catalog;executor" "recipe;planner" "input;pipeline")
+foreach(group "base;loader;program" "io;catalog;executor" "recipe;planner" input pipeline)
   list(GET group 0 name)
   list(TRANSFORM group APPEND /*.cpp)
   file(GLOB sources CONFIGURE_DEPENDS ${group})

@@ -37,6 +37,36 @@ void write_loan(const std::optional<Loan>& loan, wm::Builder& out) {
   out.u64(loan->checksum);
 }
 
+wm::Builder write_head(const Record& record) {
+  wm::Builder fields;
+  fields.varint(record.chunk_size()).u64(record.checksum.value());
+  write_loan(record.loan, fields);
+  fields.varint(record.steps.size());
+  std::size_t next_id = kBaseId + 1;
+  for (auto step = record.steps.begin(); step != record.steps.end(); ++step) {
+    const auto earlier = std::find_if(record.steps.begin(), step,
+                                      [&](const auto& other) { return other.name == step->name; });
+    fields.varint(earlier == step ? 0 : earlier - record.steps.begin() + 1);
+    if (earlier == step) fields.sized(step->name).varint(step->wire_version);
+    write_ids(step->inputs, fields);
+    write_ids(step->contexts, fields);
+    fields.sized(step->header).varint(step->output_count);
+    for (std::uint32_t i = 0; i < step->output_count; ++i) fields.varint(record.sizes[next_id++]);
+  }
+  if (fields.size() > limits::kRecordHeadBytes) {
+    fail(WM_USAGE, "the steps' headers are past the limit of ", limits::kRecordHeadBytes, " bytes");
+  }
+  wm::Builder head;
+  head.sized(fields.bytes()).u32(head_check(fields.bytes()));
+  return head;
+}
+
+u64 payload_size(const Record& record) {
+  u64 size = 0;
+  for (const Bytes stream : record.stored) size += stream.size();
+  return size;
+}
+
 std::optional<Loan> read_loan(wm::Cursor& in, u64 chunk_size) {
   const u64 count = in.varint(chunk_size, "the number of lent ranges");
   if (count == 0) return std::nullopt;
@@ -115,31 +145,11 @@ void check_record_limits(const Record& record) {
   check(emitted, limits::stream_bytes(record.chunk_size()), " bytes of streams");
 }
 
-void write_record(const Record& record, Block& out) {
-  wm::Builder fields;
-  fields.varint(record.chunk_size()).u64(record.checksum.value());
-  write_loan(record.loan, fields);
-  fields.varint(record.steps.size());
-  std::size_t next_id = kBaseId + 1;
-  for (auto step = record.steps.begin(); step != record.steps.end(); ++step) {
-    const auto earlier = std::find_if(record.steps.begin(), step,
-                                      [&](const auto& other) { return other.name == step->name; });
-    fields.varint(earlier == step ? 0 : earlier - record.steps.begin() + 1);
-    if (earlier == step) fields.sized(step->name).varint(step->wire_version);
-    write_ids(step->inputs, fields);
-    write_ids(step->contexts, fields);
-    fields.sized(step->header).varint(step->output_count);
-    for (std::uint32_t i = 0; i < step->output_count; ++i) fields.varint(record.sizes[next_id++]);
-  }
-  if (fields.size() > limits::kRecordHeadBytes) {
-    fail(WM_USAGE, "the steps' headers are past the limit of ", limits::kRecordHeadBytes, " bytes");
-  }
-  wm::Builder head;
-  head.sized(fields.bytes()).u32(head_check(fields.bytes()));
+u64 record_size(const Record& record) { return write_head(record).size() + payload_size(record); }
 
-  u64 size = head.size();
-  for (const Bytes stream : record.stored) size += stream.size();
-  Buffer rest = out.resize(size);
+void write_record(const Record& record, Block& out) {
+  const wm::Builder head = write_head(record);
+  Buffer rest = out.resize(head.size() + payload_size(record));
   const auto append = [&](Bytes bytes) {
     wm::copy(bytes, rest);
     rest = rest.subspan(bytes.size());

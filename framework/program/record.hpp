@@ -40,6 +40,7 @@ struct Record {
   [[nodiscard]] u64 chunk_size() const { return sizes[kChunkId]; }
 };
 
+u64 record_size(const Record& record);
 void write_record(const Record& record, Block& out);
 /// Checks that the steps can be run backwards. `stored` points into `bytes`.
 Record read_record(Bytes bytes);

@@ -413,6 +413,10 @@ typedef struct wm_piece {
 typedef struct wm_writing {
   uint32_t struct_size;
   const wm_catalog* catalog;
+  /* The codec around the output and its values, for a format that records them; NULL if none. */
+  const char* wrap;
+  const wm_value* const* wrap_values;
+  uint64_t wrap_value_count;
   /* Gives the next piece, or WM_DECLINED after the last; the host works ahead on all cores.
    * RECORDS come in the order of the files. WHOLE_FILES come each in order but side by side. */
   wm_status (*next)(wm_call* call, wm_piece* piece);

@@ -21,6 +21,15 @@ class Writing : public Call {
 
   [[nodiscard]] Catalog catalog() const { return {call(), writing_->catalog}; }
 
+  /// The codec around the output, or empty, and one of its integer values.
+  [[nodiscard]] std::string_view wrap() const { return writing_->wrap ? writing_->wrap : ""; }
+  [[nodiscard]] std::optional<std::int64_t> wrap_integer(std::string_view name) const {
+    for (const wm_value* given : std::span(writing_->wrap_values, writing_->wrap_value_count)) {
+      if (given->name == name) return given->integer;
+    }
+    return std::nullopt;
+  }
+
   [[nodiscard]] std::optional<Piece> next() const {
     auto piece = detail::sized_struct<wm_piece>();
     const wm_status status = writing_->next(call(), &piece);

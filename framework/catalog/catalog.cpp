@@ -1,0 +1,180 @@
+#include "catalog/catalog.hpp"
+
+#include <algorithm>
+
+#include "base/limits.hpp"
+
+namespace weightmill {
+namespace {
+
+void check_limit(u64 count, u64 limit, std::string_view what) {
+  if (count > limit) damaged(what, " is ", count, ", past the limit of ", limit);
+}
+
+void check_part(const wm::Part& part, u64 file_size) {
+  if (part.type.block_bytes == 0 || part.type.block_items == 0) damaged("a part has no geometry");
+  const u64 end = wm::checked_add(part.offset, part.size);
+  if (end > file_size) damaged("truncated: expected at least ", end, " bytes, found ", file_size);
+}
+
+/// Readers of a tensor's values rely on its shape fitting its bytes.
+void check_extent(const wm::Tensor& tensor) {
+  const Type& type = tensor.type;
+  const u64 items = wm::item_count(tensor.shape);
+  if ((type.block_bytes == 0) != (type.block_items == 0)) damaged("its type has half a geometry");
+  if (type.block_bytes == 0 && tensor.strides.empty()) return;
+  if (tensor.parts.size() != 1) damaged("a type with a geometry takes one part");
+  const u64 size = tensor.parts[0].size;
+  if (tensor.strides.empty()) {
+    if (items % type.block_items == 0 &&
+        wm::checked_mul(items / type.block_items, type.block_bytes) == size) {
+      return;
+    }
+    damaged("its shape of ", items, " items disagrees with its ", size, " bytes");
+  }
+  if (type.block_items != 1) damaged("it has strides, yet its items are packed in blocks");
+  check_limit(wm::checked_mul(items, type.block_bytes), limits::kTotalBytes, "its size");
+  u64 last = 0;
+  for (std::size_t axis = 0; items != 0 && axis < tensor.shape.size(); ++axis) {
+    last = wm::checked_add(last, wm::checked_mul(tensor.shape[axis] - 1, tensor.strides[axis]));
+  }
+  if (items != 0 && last >= size / type.block_bytes) damaged("its strides reach past its bytes");
+}
+
+}  // namespace
+
+wm::File FileEntry::view() const {
+  return {path, size, flags, sha256 ? Bytes(*sha256) : Bytes(), reader.c_str()};
+}
+
+wm::Tensor TensorEntry::view() const {
+  return {name, type, shape, parts, strides, label, flags, file};
+}
+
+u64 TensorEntry::size() const {
+  u64 total = 0;
+  for (const wm::Part& part : parts) total += part.size;
+  return total;
+}
+
+void check_relative_path(std::string_view path) {
+  check_limit(path.size(), limits::kPathBytes, "the length of a path");
+  for (const std::string& name : split(path, '/')) {
+    if (name.empty() || name == "." || name == ".." || name.find('\0') != std::string::npos) {
+      damaged("the path ", quote(path), " is unsafe: it must be relative, and hold no '..', '.', ",
+              "empty name or NUL");
+    }
+  }
+}
+
+const char* Catalog::intern(const char* text) {
+  if (text == nullptr) fail(WM_FAULT, "a type or a part has no name");
+  const std::string_view name = text;
+  if (const auto found = names_.find(name); found != names_.end()) return found->c_str();
+  check_limit(name.size(), limits::kTypeNameBytes, "the length of a type's name");
+  return names_.emplace(name).first->c_str();
+}
+
+Type Catalog::intern(const Type& type) {
+  check_limit(type.block_bytes, limits::kBlockBytes, "the size of a block");
+  return {intern(type.name), type.block_bytes, type.block_items};
+}
+
+u64 Catalog::add_file(FileEntry file) {
+  check_limit(files.size() + 1, limits::kFiles, "the number of files");
+  check_relative_path(file.path);
+  if (file.flags > WM_FILE_FOLDER || (file.flags == WM_FILE_FOLDER && file.size != 0)) {
+    damaged("the file ", quote(file.path), " has invalid flags");
+  }
+  total_bytes_ = wm::checked_add(total_bytes_, file.size);
+  check_limit(total_bytes_, limits::kTotalBytes, "the size of all files");
+  files.push_back(std::move(file));
+  return files.size() - 1;
+}
+
+void Catalog::add_tensor(const wm::Tensor& tensor, bool set_aside) {
+  check_limit(tensors.size() + 1, limits::kTensors, "the number of tensors");
+  check_limit(tensor.name.size(), limits::kNameBytes, "the length of a tensor's name");
+  at([&] { return "tensor " + quote(tensor.name); },
+     [&] {
+       check_limit(tensor.shape.size(), limits::kRank, "its rank");
+       check_limit(tensor.parts.size(), limits::kParts, "the number of its parts");
+       if (tensor.parts.empty() || tensor.file >= files.size()) damaged("it has no bytes");
+       const Type type = intern(tensor.type);
+       TensorEntry entry{std::string(tensor.name),
+                         type,
+                         intern(tensor.label ? tensor.label : upper_case(type.name).c_str()),
+                         {tensor.shape.begin(), tensor.shape.end()},
+                         {tensor.strides.begin(), tensor.strides.end()},
+                         {tensor.parts.begin(), tensor.parts.end()},
+                         tensor.file,
+                         tensor.flags & WM_TENSOR_INNERMOST_FIRST,
+                         set_aside};
+       for (wm::Part& part : entry.parts) {
+         check_part(part, files[tensor.file].size);
+         part.name = intern(part.name);
+         part.type = intern(part.type);
+         if (part.row_bytes % part.type.block_bytes != 0) part.row_bytes = 0;
+       }
+       check_extent(tensor);
+       tensors.push_back(std::move(entry));
+     });
+}
+
+void Catalog::add_attribute(const wm::Attribute& attribute) {
+  check_limit(attributes.size() + 1, limits::kAttributes, "the number of attributes");
+  if (attribute.file >= files.size() || attribute.kind < WM_ATTRIBUTE_TEXT ||
+      attribute.kind > WM_ATTRIBUTE_BOOL) {
+    damaged("the attribute ", quote(attribute.key), " is invalid");
+  }
+  attributes.push_back(
+      {std::string(attribute.key), std::string(attribute.value), attribute.kind, attribute.file});
+}
+
+void Catalog::add_from(const Catalog& other, const std::vector<bool>& keep) {
+  std::vector<u64> index(other.files.size());
+  for (u64 file = 0; file < index.size(); ++file) {
+    if (keep[file]) index[file] = add_file(other.files[file]);
+  }
+  for (const TensorEntry& entry : other.tensors) {
+    wm::Tensor tensor = entry.view();
+    tensor.file = index[entry.file];
+    if (keep[entry.file]) add_tensor(tensor, entry.set_aside);
+  }
+  for (const AttributeEntry& entry : other.attributes) {
+    if (keep[entry.file]) add_attribute({entry.key, entry.value, entry.kind, index[entry.file]});
+  }
+}
+
+void Catalog::check_paths_distinct() const {
+  std::set<std::string_view> paths;
+  for (const FileEntry& file : files) {
+    if (!paths.insert(file.path).second) damaged("the path ", quote(file.path), " repeats");
+  }
+  for (const FileEntry& file : files) {
+    const std::string inside = file.path + '/';
+    const auto next = paths.lower_bound(inside);
+    if (file.flags != WM_FILE_FOLDER && next != paths.end() && next->starts_with(inside)) {
+      damaged("the path ", quote(*next), " leads through the file ", quote(file.path));
+    }
+  }
+}
+
+u64 Catalog::file_count() const {
+  return std::count_if(files.begin(), files.end(),
+                       [](auto& file) { return file.flags != WM_FILE_FOLDER; });
+}
+
+std::string Catalog::describe_place(u64 file, u64 offset) const {
+  const std::string place = "file " + quote(files[file].path);
+  for (const TensorEntry& tensor : tensors) {
+    for (const wm::Part& part : tensor.parts) {
+      if (tensor.file == file && offset >= part.offset && offset - part.offset < part.size) {
+        return cat(place, ", tensor ", quote(tensor.name));
+      }
+    }
+  }
+  return cat(place, ", offset ", offset);
+}
+
+}  // namespace weightmill

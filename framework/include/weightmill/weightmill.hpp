@@ -1,0 +1,196 @@
+// weightmill as a library: convert, verify, open a model, read a tensor. See docs/library.md.
+//
+// Failures throw weightmill::Error, whose status() is WM_DAMAGED, WM_USAGE, WM_ENVIRONMENT or
+// WM_FAULT. Structs gain members only at their ends, so fill them by name.
+#pragma once
+
+#include <weightmill/sdk/bytes.hpp>
+#include <weightmill/sdk/error.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace weightmill {
+
+using wm::Error;
+
+const char* version();
+
+enum class Check {
+  kFull,  ///< Decode and compare each chunk when packing, and check SHA-256 when restoring.
+  kFast   ///< Skip those two. Chunk checksums are still checked and SHA-256 still recorded.
+};
+
+struct Progress {
+  const char* phase;
+  std::uint64_t done;
+  std::uint64_t total;  ///< In bytes; 0 while unknown.
+};
+
+struct Options {
+  unsigned threads = 0;      ///< 0: as many as the affinity mask and the cgroup allow.
+  std::uint64_t memory = 0;  ///< A cap on buffers. 0: half of what the machine or cgroup has.
+  Check check = Check::kFull;
+  std::vector<std::string> plugin_dirs = {};
+  std::string base = {};  ///< A base model: a folder, a file or an archive.
+  /// Both are called on the calling thread only. To cancel, throw: the exception is passed on.
+  std::function<void(const std::string&)> on_note = {};
+  std::function<void(const Progress&)> on_progress = {};
+};
+
+/// Share `index` of `count`, from 1.
+struct Share {
+  std::uint64_t index = 1;
+  std::uint64_t count = 1;
+};
+
+/// A file or tensor, and what is wrong with it.
+struct Failure {
+  std::string name;
+  std::string cause;
+};
+
+struct ConvertRequest {
+  std::vector<std::string> inputs = {};    ///< "-" is standard input.
+  std::string output = {};                 ///< "-" is standard output.
+  std::string recipe = "default";          ///< A bundled name or a file.
+  std::vector<std::string> settings = {};  ///< Each as PLUGIN.PARAM=VALUE.
+  std::vector<std::string> tensors = {};   ///< Globs of the tensors to export.
+  std::vector<std::string> exclude = {};   ///< Globs of files, and in an export of tensors too.
+  std::optional<Share> part = {};
+  std::uint64_t volume_size = 0;
+  bool force = false;
+  bool allow_damaged = false;
+  bool salvage = false;
+};
+
+struct ConvertResult {
+  std::uint64_t input_bytes = 0;
+  std::uint64_t output_bytes = 0;
+  std::uint64_t files = 0;
+  std::uint64_t tensors = 0;
+  double seconds = 0;
+  std::vector<std::string> outputs = {};
+  std::vector<Failure> lost = {};  ///< What a salvage could not restore.
+};
+
+ConvertResult convert(const ConvertRequest& request, const Options& options = {});
+
+struct TensorDigest {
+  std::string name;
+  std::string sha256;  ///< In hex.
+};
+
+struct VerifyRequest {
+  std::vector<std::string> inputs = {};
+  std::string against = {};  ///< A folder, file or archive that must hold the same files.
+  /// Checks these tensors. Whole files are then checked only if there is an `against`.
+  std::optional<std::vector<TensorDigest>> tensors = {};
+  std::vector<std::string> exclude = {};
+  std::optional<Share> part = {};
+};
+
+struct VerifyResult {
+  std::uint64_t bytes = 0;
+  std::uint64_t files = 0;
+  std::uint64_t digests = 0;  ///< The files that were compared with a recorded SHA-256.
+  std::uint64_t tensors = 0;
+  double seconds = 0;
+  std::vector<Failure> failures = {};  ///< Empty if all is well.
+};
+
+/// Throws if the input cannot be opened, and else lists every failure.
+VerifyResult verify(const VerifyRequest& request, const Options& options = {});
+
+struct FileInfo {
+  std::string path;
+  std::uint64_t size = 0;
+  std::string format = {};  ///< The reader that described it, or empty.
+  std::string sha256 = {};  ///< In hex, if an archive recorded it.
+};
+
+struct PartInfo {
+  std::string name;
+  std::string type;
+  std::uint64_t offset = 0;  ///< In its file.
+  std::uint64_t size = 0;    ///< As read: row-major, whatever the strides in the file.
+};
+
+struct TensorInfo {
+  std::string name;
+  std::string type;               ///< As recipes match it: "bf16".
+  std::string label;              ///< As its format spells it: "BF16".
+  std::uint32_t block_bytes = 0;  ///< Both are 0 if the type is unknown or has several parts.
+  std::uint32_t block_items = 0;
+  std::vector<std::uint64_t> shape = {};  ///< Outermost first.
+  bool innermost_first = false;           ///< Its format writes the shape in reverse.
+  std::string file = {};
+  std::vector<PartInfo> parts = {};
+  std::uint64_t size = 0;  ///< Of all parts.
+};
+
+struct AttributeInfo {
+  std::string file;
+  std::string key;
+  std::string value;
+};
+
+struct PluginNeed {
+  std::string name;
+  std::uint32_t wire_version = 0;
+  bool installed = false;
+};
+
+struct ArchiveInfo {
+  std::string path;
+  std::string format;
+  std::uint64_t size = 0;
+  std::optional<Share> volume = {};
+  std::vector<PluginNeed> plugins = {};
+  std::vector<FileInfo> base = {};  ///< The base model's files that it borrows from.
+};
+
+/// The tensors of archives, folders and model files. Opening reads headers only. Copies share one
+/// open model, which any number of threads and forked processes may read at once.
+class Model {
+ public:
+  /// Bytes of a tensor, whose parts count as laid end to end.
+  struct Read {
+    std::size_t tensor;
+    std::uint64_t offset;
+    wm::Buffer into;
+  };
+
+  static Model open(const std::vector<std::string>& inputs, const Options& options = {});
+  /// The same model as the views of a recipe show it.
+  [[nodiscard]] Model through(const std::string& recipe,
+                              const std::vector<std::string>& settings = {}) const;
+
+  [[nodiscard]] std::vector<ArchiveInfo> archives() const;
+  [[nodiscard]] std::vector<FileInfo> files() const;
+  [[nodiscard]] std::vector<AttributeInfo> attributes() const;
+  [[nodiscard]] std::size_t tensor_count() const;
+  [[nodiscard]] TensorInfo tensor(std::size_t index) const;
+  [[nodiscard]] std::optional<std::size_t> find(std::string_view name) const;
+
+  /// Decodes straight into the buffers, on all threads.
+  void read(std::span<const Read> reads) const;
+  [[nodiscard]] std::vector<std::uint8_t> read(std::string_view name) const;
+  /// In hex, one for each tensor.
+  [[nodiscard]] std::vector<std::string> sha256(std::span<const std::size_t> tensors) const;
+
+ private:
+  struct State;
+  explicit Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace weightmill
+#pragma GCC visibility pop

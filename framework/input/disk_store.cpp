@@ -1,0 +1,68 @@
+#include <fcntl.h>
+
+#include <charconv>
+#include <tuple>
+
+#include "input/store.hpp"
+
+namespace weightmill {
+namespace {
+
+constexpr int kMostOpenFiles = 128;
+std::atomic<int> open_files = 0;
+
+std::optional<Digest> digest_in_name(std::string_view name) {
+  if (name.starts_with("sha256-")) name.remove_prefix(7);
+  Digest digest{};
+  if (name.size() != 2 * digest.size()) return std::nullopt;
+  for (std::size_t i = 0; i < digest.size(); ++i) {
+    const char* pair = name.data() + 2 * i;
+    if (std::from_chars(pair, pair + 2, digest[i], 16).ptr != pair + 2) return std::nullopt;
+  }
+  return digest;
+}
+
+// The change time catches a writer that puts the modification time back.
+auto version_of(const Status& s) {
+  return std::tuple(s.st_dev, s.st_ino, s.st_size, s.st_mtim.tv_sec, s.st_mtim.tv_nsec,
+                    s.st_ctim.tv_sec, s.st_ctim.tv_nsec);
+}
+
+}  // namespace
+
+DiskStore::DiskStore(const std::string& path, const Status& status, bool trust_name)
+    : Store(path), real_path_(real_path(path)), status_(status) {
+  if (trust_name) digest_ = digest_in_name(name_of(real_path_));
+  if (open_files < kMostOpenFiles) {
+    file_ = File(path, O_RDONLY);
+    ++open_files;
+  }
+}
+
+DiskStore::DiskStore(File file)
+    : Store(file.name()), status_(file.status()), file_(std::move(file)) {
+  ++open_files;
+}
+
+DiskStore::~DiskStore() {
+  if (file_) --open_files;
+}
+
+void DiskStore::read(u64 /*file*/, u64 offset, Buffer into, Workspace& /*workspace*/) const {
+  read(offset, into);
+}
+
+void DiskStore::read(u64 offset, Buffer into) const {
+  const u64 count = file_ ? file_.read_at(offset, into)
+                          : File(real_path_, O_RDONLY, 0, name()).read_at(offset, into);
+  if (count != into.size()) fail_changed();
+}
+
+void DiskStore::finish() const {
+  const std::optional<Status> now = real_path_.empty() ? file_.status() : status_of(real_path_);
+  if (!now || version_of(*now) != version_of(status_)) fail_changed();
+}
+
+void DiskStore::fail_changed() const { damaged(quote(name()), " changed while it was being read"); }
+
+}  // namespace weightmill

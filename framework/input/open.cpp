@@ -1,0 +1,176 @@
+// From the paths that the user named to an Input.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "input/describe.hpp"
+#include "input/named_file.hpp"
+#include "input/shares.hpp"
+#include "input/walk.hpp"
+
+namespace weightmill {
+namespace {
+
+class InputOpener {
+ public:
+  InputOpener(const OpenRequest& request, Run& run) : request_(request), run_(run) {
+    // A pipe's files cannot be skipped, nor a pipe be read beside another input.
+    request_.read_once &= request.paths.size() == 1 && request.exclude.empty() && !request.part;
+  }
+
+  Input open() {
+    const Names& paths = request_.paths;
+    if (paths.empty()) fail(WM_USAGE, "there is no input");
+    if (request_.part) check_share(*request_.part);
+    const bool keeps_folder_names = std::count_if(paths.begin(), paths.end(), is_folder) > 1;
+    for (const std::string& path : paths) {
+      if (path == "-" || !is_folder(path)) {
+        add_named(path);
+      } else {
+        add_folder(path, keeps_folder_names);
+      }
+    }
+    add_archives();
+    try {
+      input_.catalog.check_paths_distinct();
+    } catch (const Error& error) {
+      fail(WM_USAGE, "the inputs clash: ", error.what());
+    }
+    if (request_.describe) describe();
+    if (request_.part && !has_volumes_) {
+      const std::vector<u64> shares = balance_files(input_.catalog, request_.part->count);
+      return input_.subset(files_of_share(shares, request_.part->index - 1));
+    }
+    return std::move(input_);
+  }
+
+ private:
+  void add_folder(const std::string& folder, bool keep_name) {
+    if (request_.archives_only) damaged(quote(folder), " is a folder, not an archive");
+    const bool is_dots = name_of(folder) == "." || name_of(folder) == "..";
+    const std::string prefix = keep_name ? name_of(is_dots ? real_path(folder) : folder) : "";
+    for (const FoundFile& found : walk_folder(folder, request_.exclude)) {
+      add_from_disk(join_path(folder, found.path), join_path(prefix, found.path), found.status);
+    }
+  }
+
+  u64 add_from_disk(const std::string& source, const std::string& path, const Status& status) {
+    auto store = std::make_shared<DiskStore>(source, status, !request_.allow_damaged);
+    return add_plain(std::move(store), path, status);
+  }
+
+  u64 add_plain(std::shared_ptr<DiskStore> store, const std::string& path, const Status& status) {
+    const bool is_empty_folder = S_ISDIR(status.st_mode);
+    const bool is_executable = S_ISREG(status.st_mode) && (status.st_mode & S_IXUSR) != 0;
+    const std::uint32_t flags = is_empty_folder ? WM_FILE_FOLDER
+                                : is_executable ? WM_FILE_EXECUTABLE
+                                                : 0;
+    undescribed_.push_back(
+        input_.catalog.add_file({path, is_empty_folder ? 0 : store->size(), flags}));
+    input_.origins.push_back({std::move(store)});
+    input_.identities.insert(identity_of(status));
+    return undescribed_.back();
+  }
+
+  void add_named(const std::string& path) {
+    const Status status =
+        path == "-" ? File::standard(STDIN_FILENO).status() : require_status(path);
+    input_.identities.insert(identity_of(status));
+    NamedFile named;
+    try {
+      named = open_named_file(path, request_, run_);
+    } catch (const Error& error) {
+      // One ruined volume must not keep the others from being salvaged.
+      const bool may_go_on = is_salvage() && request_.paths.size() > 1;
+      if (error.status() != WM_DAMAGED || !may_go_on) throw;
+      input_.unreadable.emplace_back(error.what());
+      return;
+    }
+    if (named.archive) return archives_.push_back(std::move(named.archive));
+    named_.insert(add_plain(std::move(named.plain), path == "-" ? "stdin" : name_of(path), status));
+  }
+
+  void add_archives() {
+    std::vector<std::shared_ptr<ArchiveStore>> volumes;
+    std::copy_if(archives_.begin(), archives_.end(), std::back_inserter(volumes),
+                 [](const auto& archive) { return archive->layout().volume.has_value(); });
+    has_volumes_ = !volumes.empty();
+    if (has_volumes_) {
+      if (volumes.size() != archives_.size()) {
+        const auto stray =
+            std::find_if(archives_.begin(), archives_.end(),
+                         [](const auto& archive) { return !archive->layout().volume; });
+        damaged(quote((*stray)->name()), ": foreign, since it is no volume and ",
+                quote(volumes.front()->name()), " is");
+      }
+      check_volumes_agree(volumes);
+      note_missing(missing_volumes(volumes, request_.part));
+      const auto number = [](const auto& archive) { return archive->layout().volume->index; };
+      std::erase_if(archives_,
+                    [&](auto& one) { return !volume_is_wanted(number(one), request_.part); });
+      std::sort(archives_.begin(), archives_.end(),
+                [&](const auto& a, const auto& b) { return number(a) < number(b); });
+    }
+    for (const auto& archive : archives_) add_archive(archive);
+  }
+
+  void note_missing(const std::string& sentence) {
+    if (sentence.empty()) return;
+    if (request_.archive_mode == WM_OPEN_THOROUGH) {
+      damaged(sentence, "; --part I/N takes one volume alone");
+    }
+    if (is_salvage()) return input_.unreadable.push_back(sentence);
+    run_.host.notes.add("warning: " + sentence);
+  }
+
+  void add_archive(const std::shared_ptr<ArchiveStore>& archive) {
+    Catalog catalog = archive->take_catalog();
+    std::vector<bool> keep;
+    for (u64 file = 0; file < catalog.files.size(); ++file) {
+      keep.push_back(!is_excluded(request_.exclude, catalog.files[file].path));
+      if (!keep.back()) continue;
+      catalog.files[file].sha256 = archive->digest(file);
+      if (!archive->is_described()) undescribed_.push_back(input_.origins.size());
+      input_.origins.push_back({archive, file});
+    }
+    if (input_.catalog.files.empty() && request_.exclude.empty()) {
+      input_.catalog = std::move(catalog);
+    } else {
+      input_.catalog.add_from(catalog, keep);
+    }
+    input_.archives.push_back(archive);
+  }
+
+  void describe() {
+    // What is inside an archive is kept whatever its state: it may be the only copy.
+    const auto tolerates = [&](u64 file) {
+      return request_.allow_damaged || input_.origins[file].store->is_archive();
+    };
+    const auto fetch = [&](u64 file, const std::string& name, const std::string& path) -> u64 {
+      if (is_excluded(request_.exclude, path)) return WM_FILE_NOT_WANTED;
+      if (!named_.contains(file)) return WM_FILE_MISSING;
+      if (!request_.whole_model) return WM_FILE_NOT_WANTED;
+      const std::string source = join_path(parent_of(input_.origins[file].store->name()), name);
+      const std::optional<Status> status = status_of(source);
+      if (!status || !S_ISREG(status->st_mode)) return WM_FILE_MISSING;
+      return *named_.insert(add_from_disk(source, path, *status)).first;
+    };
+    describe_files(input_, undescribed_, {tolerates, fetch}, run_);
+  }
+
+  [[nodiscard]] bool is_salvage() const { return request_.archive_mode == WM_OPEN_SALVAGE; }
+
+  OpenRequest request_;
+  Run& run_;
+  Input input_;
+  std::vector<std::shared_ptr<ArchiveStore>> archives_;
+  std::vector<u64> undescribed_;
+  std::set<u64> named_;
+  bool has_volumes_ = false;
+};
+
+}  // namespace
+
+Input open_input(const OpenRequest& request, Run& run) { return InputOpener(request, run).open(); }
+
+}  // namespace weightmill

@@ -1,0 +1,63 @@
+// Where the bytes of an input's files are: on a disk, or in an archive.
+#pragma once
+
+#include "base/hash.hpp"
+#include "executor/host.hpp"
+#include "io/file.hpp"
+
+namespace weightmill {
+
+/// How much is read at once where nothing suggests another size.
+inline constexpr u64 kPieceBytes = 2 * kMiB;
+
+/// Any number of threads may read at once.
+class Store {
+ public:
+  explicit Store(std::string name) : name_(std::move(name)) {}
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  virtual ~Store() = default;
+
+  virtual void read(u64 file, u64 offset, Buffer into, Workspace& workspace) const = 0;
+  /// How many bytes from `offset` on are best read together. It may exceed the file.
+  [[nodiscard]] virtual u64 run_length(u64 /*file*/, u64 /*offset*/) const { return kPieceBytes; }
+  /// The SHA-256 that the file must have. A pipe knows it only after finish().
+  [[nodiscard]] virtual std::optional<Digest> digest(u64 file) const = 0;
+  /// After the last read: fails unless all that was read came from a whole, unchanged source.
+  virtual void finish() const = 0;
+  [[nodiscard]] virtual bool is_archive() const = 0;
+
+  /// As the user knows it.
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+ private:
+  std::string name_;
+};
+
+/// One file on a disk.
+class DiskStore : public Store {
+ public:
+  /// With `trust_name`, a file that is named by a SHA-256, as caches name blobs, must have it.
+  DiskStore(const std::string& path, const Status& status, bool trust_name);
+  /// For a file that has no path.
+  explicit DiskStore(File file);
+  ~DiskStore() override;
+
+  void read(u64 file, u64 offset, Buffer into, Workspace& workspace) const override;
+  void read(u64 offset, Buffer into) const;
+  [[nodiscard]] std::optional<Digest> digest(u64 /*file*/) const override { return digest_; }
+  void finish() const override;
+  [[nodiscard]] bool is_archive() const override { return false; }
+
+  [[nodiscard]] u64 size() const { return status_.st_size; }
+
+ private:
+  [[noreturn]] void fail_changed() const;
+
+  std::string real_path_;
+  Status status_;
+  File file_;  // Closed if too many are open: then each read opens it.
+  std::optional<Digest> digest_;
+};
+
+}  // namespace weightmill

@@ -1,0 +1,19 @@
+// Finds the files of a folder, following links.
+#pragma once
+
+#include "io/file.hpp"
+
+namespace weightmill {
+
+struct FoundFile {
+  std::string path;  ///< From the folder.
+  Status status;     ///< Of a regular file, or of a folder that holds nothing.
+};
+
+/// Sorted by path, so that the disk's own order never shows.
+std::vector<FoundFile> walk_folder(const std::string& folder, const Names& exclude);
+
+/// The status of what `path` leads to. Fails for a link that leads nowhere.
+Status require_status(const std::string& path);
+
+}  // namespace weightmill

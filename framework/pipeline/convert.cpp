@@ -1,0 +1,120 @@
+#include "base/clock.hpp"
+#include "input/shares.hpp"
+#include "io/staging.hpp"
+#include "pipeline/conversion.hpp"
+#include "pipeline/file_feed.hpp"
+#include "pipeline/volumes.hpp"
+
+namespace weightmill {
+namespace {
+
+void check_flags(const ConvertRequest& request, const Recipe& recipe) {
+  const std::uint32_t needs = recipe.writer_table().needs;
+  const std::string writer = "the writer " + quote(recipe.writer->plugin().name);
+  if (request.part) check_share(*request.part);
+  if (request.part && request.volume_size != 0)
+    fail(WM_USAGE, "give --part or --volume-size, not both");
+  if (request.volume_size != 0 && needs != WM_NEEDS_RECORDS)
+    fail(WM_USAGE, writer, " writes no volumes");
+  if (request.volume_size != 0 && request.output == "-")
+    fail(WM_USAGE, "volumes cannot go to a pipe");
+  if (request.part && needs != WM_NEEDS_RECORDS && needs != WM_NEEDS_WHOLE_FILES) {
+    fail(WM_USAGE, writer, " cannot write a part");
+  }
+}
+
+/// Drops the files that cannot be restored exactly.
+void keep_intact_files(Conversion& conversion, Run& run) {
+  Input& input = conversion.input;
+  for (const std::string& cause : input.unreadable) conversion.lost.push_back({"", cause});
+  run.begin("salvaging", input.catalog.total_bytes());
+  std::vector<bool> intact(input.origins.size(), true);
+  {
+    FileFeed feed(input, {.tolerant = true}, run);
+    feed.drain();
+    for (const auto& [file, cause] : feed.failures()) {
+      conversion.lost.push_back({input.catalog.files[file].path, cause});
+      intact[file] = false;
+    }
+  }
+  input = input.subset(intact);
+}
+
+}  // namespace
+
+const char* version() { return WEIGHTMILL_VERSION; }
+
+Recipe recipe_for(const ConvertRequest& request, const Registry& registry) {
+  Recipe recipe = load_recipe(request.recipe, registry);
+  for (const std::string& setting : request.settings) apply_setting(recipe, setting, registry);
+  const bool exports = recipe.writer_table().needs == WM_NEEDS_TENSORS;
+  if (!request.tensors.empty() || (exports && !request.exclude.empty())) {
+    Settings& select =
+        *recipe.views.emplace(recipe.views.begin(), registry.require("select", Role::kView));
+    select.set("include", request.tensors);
+    select.set("exclude", request.exclude);
+    at([] { return "--tensor"; }, [&] { check_writer_fits(recipe); });
+  }
+  return recipe;
+}
+
+Conversion prepare(const ConvertRequest& request, const std::string& base, Run& run) {
+  Conversion conversion{recipe_for(request, run.host.registry), {}, {}, {}};
+  check_flags(request, conversion.recipe);
+  const std::uint32_t needs = conversion.recipe.writer_table().needs;
+  const bool restores = needs == WM_NEEDS_WHOLE_FILES;
+  const bool restores_folder = restores && conversion.recipe.writer_table().writes_folder != 0;
+  conversion.input =
+      open_input({.paths = request.inputs,
+                  .exclude = request.exclude,
+                  .archive_mode = request.salvage ? WM_OPEN_SALVAGE : WM_OPEN_THOROUGH,
+                  .allow_damaged = request.allow_damaged,
+                  .archives_only = restores_folder || request.salvage,
+                  .describe = !restores_folder,
+                  .whole_model = needs == WM_NEEDS_TENSORS,
+                  .read_once = restores,
+                  .part = restores ? request.part : std::nullopt},
+                 run);
+  conversion.base = BaseModel::open(base, run);
+  attach_base(conversion.input, conversion.base);
+  for (const auto& archive : conversion.input.archives) archive->require_decodable(run);
+  if (request.salvage) keep_intact_files(conversion, run);
+  return conversion;
+}
+
+void write_to(const WriteJob& job, const std::string& path, const ConvertRequest& request, Run& run,
+              ConvertResult& result) {
+  const Destination destination{path, request.force, request.part.has_value(),
+                                &job.input.identities, [&run] { run.report(); }};
+  const std::unique_ptr<Output> output = job.recipe.writer_table().writes_folder != 0
+                                             ? open_folder_output(destination)
+                                             : open_file_output(destination);
+  result.tensors += write_output(job, *output, run);
+  result.output_bytes += output->size();
+  result.outputs.push_back(path);
+}
+
+ConvertResult convert(const ConvertRequest& request, const Options& options) {
+  if (request.output.empty()) fail(WM_USAGE, "there is no output");
+  const Stopwatch watch;
+  Host host(options);
+  Run run(host, options);
+  return run.perform([&] {
+    Conversion conversion = prepare(request, options.base, run);
+    ConvertResult result;
+    result.lost = conversion.lost;
+    const bool packs = conversion.recipe.writer_table().needs == WM_NEEDS_RECORDS;
+    if (packs && (request.part || request.volume_size != 0)) {
+      write_volumes(conversion, request, run, result);
+    } else if (!conversion.input.origins.empty() || conversion.lost.empty()) {
+      write_to({conversion.recipe, conversion.input, conversion.base.get()}, request.output,
+               request, run, result);
+      result.input_bytes = conversion.input.stored_bytes();
+      result.files = conversion.input.catalog.file_count();
+    }
+    result.seconds = watch.seconds();
+    return result;
+  });
+}
+
+}  // namespace weightmill

@@ -1,0 +1,167 @@
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "input/base_model.hpp"
+#include "pipeline/file_feed.hpp"
+
+namespace weightmill {
+namespace {
+
+/// Pairs the files of an input with those of a source, and compares their bytes.
+class Comparison {
+ public:
+  Comparison(const Input& input, Input source, bool is_partial, std::vector<Failure>& failures)
+      : input_(input), source_(std::move(source)), twins_(input.origins.size()) {
+    std::map<std::string_view, u64> theirs;
+    for (u64 file = 0; file < source_.origins.size(); ++file)
+      theirs[source_.catalog.files[file].path] = file;
+    // A lone file may have been renamed.
+    if (theirs.size() == 1 && twins_.size() == 1 && !is_partial)
+      theirs = {{input.catalog.files[0].path, 0}};
+
+    for (u64 file = 0; file < twins_.size(); ++file) {
+      const FileEntry& ours = input.catalog.files[file];
+      const auto twin = theirs.extract(ours.path);
+      const FileEntry* other = twin ? &source_.catalog.files[twin.mapped()] : nullptr;
+      if (other == nullptr) {
+        failures.push_back({ours.path, input.show(file) + " is not in the source"});
+      } else if ((other->flags == WM_FILE_FOLDER) != (ours.flags == WM_FILE_FOLDER)) {
+        failures.push_back(
+            {ours.path, input.show(file) + " is a file on one side and a folder on the other"});
+      } else if (other->size != ours.size) {
+        failures.push_back({ours.path, cat(input.show(file), " has ", ours.size,
+                                           " bytes, and the source's has ", other->size)});
+      } else {
+        twins_[file] = twin.mapped();
+      }
+    }
+    for (auto left = theirs.begin(); !is_partial && left != theirs.end(); ++left) {
+      failures.push_back(
+          {std::string(left->first), source_.show(left->second) + " is only in the source"});
+    }
+  }
+
+  void compare(const Range& holds, Bytes ours, Workspace& workspace) const {
+    if (!twins_[holds.index]) return;
+    const Arena::Frame frame(workspace.coder.scratch());
+    const Buffer theirs = workspace.coder.scratch().allocate(ours.size());
+    source_.read(*twins_[holds.index], holds.offset, theirs, workspace);
+    if (same_bytes(ours, theirs)) return;
+    const u64 offset =
+        holds.offset +
+        (std::mismatch(ours.begin(), ours.end(), theirs.begin()).first - ours.begin());
+    damaged(input_.catalog.describe_place(holds.index, offset),
+            ": differs from the source at byte ", offset);
+  }
+
+  [[nodiscard]] const Input& source() const { return source_; }
+
+ private:
+  const Input& input_;
+  Input source_;
+  std::vector<std::optional<u64>> twins_;
+};
+
+void verify_files(const Input& input, const VerifyRequest& request, Run& run,
+                  VerifyResult& result) {
+  FileFeed::Rules rules{.tolerant = true};
+  std::optional<Comparison> comparison;
+  if (!request.against.empty()) {
+    Input source = open_input(
+        {.paths = {request.against}, .exclude = request.exclude, .describe = false}, run);
+    // An archive that is kept inside the folder is no part of what it must match.
+    std::vector<bool> keep;
+    for (const Origin& origin : source.origins) {
+      const std::optional<Status> status =
+          origin.store->is_archive() ? std::nullopt : status_of(origin.store->name());
+      keep.push_back(!status || !input.identities.contains(identity_of(*status)) ||
+                     input.archives.empty());
+    }
+    comparison.emplace(input, source.subset(keep), request.part.has_value(), result.failures);
+    rules.memory_per_worker = input.largest_run() + source.read_memory();
+    rules.examine = [&](const Range& holds, Bytes bytes, Workspace& workspace) {
+      comparison->compare(holds, bytes, workspace);
+    };
+  }
+  run.begin("verifying", input.catalog.total_bytes());
+  FileFeed feed(input, rules, run);
+  feed.drain();
+  if (comparison) comparison->source().finish();
+  for (const auto& [file, cause] : feed.failures()) {
+    result.failures.push_back({input.catalog.files[file].path, cause});
+  }
+  result.files = input.catalog.file_count();
+  result.bytes += input.catalog.total_bytes();
+  for (u64 file = 0; run.host.check == Check::kFull && file < input.origins.size(); ++file) {
+    if (input.catalog.files[file].flags != WM_FILE_FOLDER && input.expected_digest(file))
+      ++result.digests;
+  }
+}
+
+void verify_tensors(const Input& input, const std::vector<TensorDigest>& listed, Run& run,
+                    VerifyResult& result) {
+  const TensorSet tensors(input, {}, run.host);
+  std::vector<u64> found;
+  std::vector<const TensorDigest*> rows;
+  for (const TensorDigest& row : listed) {
+    if (const std::optional<u64> tensor = tensors.find(row.name)) {
+      found.push_back(*tensor);
+      rows.push_back(&row);
+      result.bytes += tensors[*tensor].size();
+    } else {
+      result.failures.push_back(
+          {row.name, cat("tensor ", quote(row.name), " is not in the model")});
+    }
+  }
+  Names causes(found.size());
+  const std::vector<Digest> digests = tensors.digests(
+      found, run, [&](u64 index, const Error& error) { causes[index] = error.what(); });
+  for (u64 index = 0; index < found.size(); ++index) {
+    const TensorDigest& row = *rows[index];
+    if (causes[index].empty() && hex(digests[index]) != lower_case(row.sha256)) {
+      causes[index] = cat("tensor ", quote(row.name), " has SHA-256 ", hex(digests[index]),
+                          ", and the manifest says ", printable(row.sha256));
+    }
+    if (!causes[index].empty()) result.failures.push_back({row.name, causes[index]});
+  }
+  result.tensors = listed.size();
+  input.finish();
+}
+
+/// Reading a file that nothing vouches for proves nothing, and may mean a ruined archive.
+void require_something_to_check(const Input& input) {
+  for (u64 file = 0; file < input.origins.size(); ++file) {
+    if (!input.catalog.files[file].reader.empty() || input.expected_digest(file)) return;
+  }
+  if (!input.archives.empty()) return;
+  damaged(input.origins.size() == 1 ? input.show(0) : "the input",
+          " is neither an archive nor a model, so there is nothing to verify it by");
+}
+
+}  // namespace
+
+VerifyResult verify(const VerifyRequest& request, const Options& options) {
+  const Stopwatch watch;
+  Host host(options);
+  Run run(host, options);
+  return run.perform([&] {
+    Input input = open_input({.paths = request.inputs,
+                              .exclude = request.exclude,
+                              .archive_mode = WM_OPEN_THOROUGH,
+                              .whole_model = request.tensors.has_value(),
+                              .read_once = !request.tensors,
+                              .part = request.part},
+                             run);
+    attach_base(input, BaseModel::open(options.base, run));
+    for (const auto& archive : input.archives) archive->require_decodable(run);
+
+    VerifyResult result;
+    if (!request.tensors && request.against.empty()) require_something_to_check(input);
+    if (!request.tensors || !request.against.empty()) verify_files(input, request, run, result);
+    if (request.tensors) verify_tensors(input, *request.tensors, run, result);
+    result.seconds = watch.seconds();
+    return result;
+  });
+}
+
+}  // namespace weightmill

@@ -1,0 +1,173 @@
+#include "pipeline/volumes.hpp"
+
+#include <algorithm>
+
+#include "base/limits.hpp"
+#include "input/named_file.hpp"
+#include "input/shares.hpp"
+#include "pipeline/file_feed.hpp"
+
+namespace weightmill {
+namespace {
+
+/// Fills volumes in the order of the files. Sizes count as if nothing compressed, with room for
+/// the archive's own bytes, so that a volume fits whatever its files hold.
+std::vector<u64> fill_volumes(const Catalog& catalog, u64 volume_size, Notes& notes) {
+  constexpr u64 kVolumeOverhead = 8 * kKiB;
+  std::vector<u64> costs;
+  for (const FileEntry& file : catalog.files) {
+    costs.push_back(file.size + file.size / 1024 + 2 * file.path.size() + 256);
+  }
+  for (const TensorEntry& tensor : catalog.tensors) costs[tensor.file] += tensor.name.size() + 128;
+
+  std::vector<u64> shares;
+  u64 used = kVolumeOverhead;
+  for (u64 file = 0; file < costs.size(); ++file) {
+    const bool is_full = file != 0 && used + costs[file] > volume_size;
+    shares.push_back(file == 0 ? 0 : shares.back() + (is_full ? 1 : 0));
+    used = (is_full ? kVolumeOverhead : used) + costs[file];
+    if (catalog.files[file].size > volume_size) {
+      notes.add(cat(quote(catalog.files[file].path),
+                    " is larger than the volume size, so it gets volume ", shares.back() + 1,
+                    " to itself"));
+    }
+  }
+  return shares;
+}
+
+/// A hash of a file's path, size and evenly spaced samples. It tells two fine-tunes of one model
+/// apart at a cost that each of many uncoordinated tasks can pay for all files.
+u64 fingerprint_of(const Input& input, u64 file, Workspace& workspace) {
+  constexpr u64 kSamples = 64;
+  constexpr u64 kSample = 4 * kKiB;
+  const FileEntry& entry = input.catalog.files[file];
+  u64 hash = xxh3(wm::as_bytes(entry.path), entry.size);
+  const u64 stride = std::max(kSample, entry.size / kSamples);
+  std::vector<std::uint8_t> sample;
+  for (u64 offset = 0; offset < entry.size; offset += stride) {
+    sample.resize(std::min(kSample, entry.size - offset));
+    input.read(file, offset, sample, workspace);
+    hash = xxh3(sample, hash);
+  }
+  return hash;
+}
+
+std::vector<u64> fingerprints_of(const Input& input, const std::vector<u64>& shares, u64 count,
+                                 Run& run) {
+  std::vector<u64> of_files(shares.size());
+  for_each_index(run, shares.size(), input.read_memory(), [&](u64 file, Workspace& workspace) {
+    of_files[file] = fingerprint_of(input, file, workspace);
+  });
+  // A sum does not depend on the order in which the inputs were named.
+  std::vector<u64> of_volumes(count);
+  for (u64 file = 0; file < shares.size(); ++file) of_volumes[shares[file]] += of_files[file];
+  return of_volumes;
+}
+
+u64 hash_of_method(const Conversion& conversion, const ConvertRequest& request, Run& run) {
+  u64 hash = xxh3(wm::as_bytes(conversion.recipe.text + join(request.settings, "\n")));
+  if (!conversion.base) return hash;
+  const Input& base = conversion.base->input();
+  return hash + fingerprints_of(base, std::vector<u64>(base.origins.size()), 1, run).front();
+}
+
+/// "model.x" becomes "model-00002-of-00005.x". The name of a wrapped output has two suffixes.
+std::string volume_path(const std::string& output, const Volume& volume, bool is_wrapped) {
+  const auto padded = [](u64 value) { return cat(value + 100000).substr(1); };
+  const std::size_t name_start = output.rfind('/') + 1;
+  std::size_t cut = output.size();
+  for (int suffixes = is_wrapped ? 2 : 1; suffixes > 0; --suffixes) {
+    const std::size_t dot = output.rfind('.', cut - 1);
+    if (dot != std::string::npos && dot > name_start) cut = dot;
+  }
+  return cat(output.substr(0, cut), '-', padded(volume.index), "-of-",
+             padded(volume.fingerprints.size()), output.substr(cut));
+}
+
+/// The size of the archive at `path`, if it is this volume, packed the same way from the same
+/// bytes.
+std::optional<u64> finished_size(const std::string& path, const WriteJob& job, Run& run) {
+  std::shared_ptr<ArchiveStore> archive;
+  try {
+    archive = open_named_file(path, {.archive_mode = WM_OPEN_THOROUGH, .archives_only = true}, run)
+                  .archive;
+  } catch (const Error& error) {
+    if (error.status() != WM_DAMAGED) throw;
+    return std::nullopt;
+  }
+  const std::optional<Volume>& theirs = archive->layout().volume;
+  const Volume& ours = *job.volume;
+  if (!theirs || theirs->index != ours.index || theirs->recipe != ours.recipe ||
+      theirs->fingerprints.size() != ours.fingerprints.size() ||
+      theirs->fingerprints[ours.index - 1] != ours.fingerprints[ours.index - 1]) {
+    return std::nullopt;
+  }
+  run.begin("comparing", job.input.catalog.total_bytes());
+  FileFeed feed(job.input, {.purpose = Digests::Purpose::kRecord}, run);
+  feed.drain();
+  const Catalog packed = archive->take_catalog();
+  if (packed.files.size() != feed.digests().size()) return std::nullopt;
+  for (u64 file = 0; file < packed.files.size(); ++file) {
+    if (archive->digest(file) != feed.digests()[file] ||
+        packed.files[file].flags != job.input.catalog.files[file].flags) {
+      return std::nullopt;
+    }
+  }
+  return archive->size();
+}
+
+/// Volumes that appear inside the input would change what later runs take the input to be.
+void refuse_output_inside_input(const ConvertRequest& request) {
+  std::string folder = parent_of(request.output);
+  while (!is_folder(folder)) folder = parent_of(folder);
+  for (const std::string& input : request.inputs) {
+    if (request.output != "-" && is_folder(input) &&
+        join_path(real_path(folder), "").starts_with(join_path(real_path(input), ""))) {
+      fail(WM_USAGE, "volumes cannot be written inside the input folder ", quote(input));
+    }
+  }
+}
+
+}  // namespace
+
+void write_volumes(const Conversion& conversion, const ConvertRequest& request, Run& run,
+                   ConvertResult& result) {
+  refuse_output_inside_input(request);
+  const Input& whole = conversion.input;
+  const std::vector<u64> shares =
+      request.part ? balance_files(whole.catalog, request.part->count)
+                   : fill_volumes(whole.catalog, request.volume_size, run.host.notes);
+  const u64 count = request.part ? request.part->count : shares.empty() ? 1 : shares.back() + 1;
+  if (count > limits::kVolumes)
+    fail(WM_USAGE, "that makes more than ", limits::kVolumes, " volumes");
+  Volume volume{0, hash_of_method(conversion, request, run),
+                fingerprints_of(whole, shares, count, run)};
+
+  for (volume.index = 1; volume.index <= count; ++volume.index) {
+    if (!volume_is_wanted(volume.index, request.part)) continue;
+    Input input = whole.subset(files_of_share(shares, volume.index - 1));
+    const WriteJob job{conversion.recipe, input, conversion.base.get(), volume};
+    const std::string path = request.part
+                                 ? request.output
+                                 : volume_path(request.output, volume, job.recipe.wrap.has_value());
+    const std::optional<Status> status = path == "-" ? std::nullopt : status_of(path);
+    const bool may_keep = !request.part && status && S_ISREG(status->st_mode);
+    if (const std::optional<u64> size = may_keep ? finished_size(path, job, run) : std::nullopt) {
+      run.host.notes.add(
+          cat("kept ", quote(path), ": it is finished and its sources are unchanged"));
+      result.output_bytes += *size;
+      result.tensors += input.catalog.tensors.size();
+      result.outputs.push_back(path);
+    } else if (may_keep && !request.force) {
+      fail(WM_USAGE, quote(path),
+           " already exists, and is damaged or was packed from other sources or in ",
+           "another way; --force replaces it and still keeps the unchanged volumes");
+    } else {
+      write_to(job, path, request, run, result);
+    }
+    result.input_bytes += input.catalog.total_bytes();
+    result.files += input.catalog.file_count();
+  }
+}
+
+}  // namespace weightmill

@@ -1,0 +1,19 @@
+// Runs a recipe's writer, which pulls what it needs from an input.
+#pragma once
+
+#include "input/base_model.hpp"
+#include "recipe/recipe.hpp"
+
+namespace weightmill {
+
+struct WriteJob {
+  const Recipe& recipe;
+  Input& input;
+  const BaseModel* base = nullptr;
+  std::optional<Volume> volume = {};
+};
+
+/// Writes and commits `output`. Returns the number of tensors that the writer was shown.
+u64 write_output(const WriteJob& job, Output& output, Run& run);
+
+}  // namespace weightmill

@@ -1,0 +1,109 @@
+#include "planner/chunk_encoder.hpp"
+
+#include <algorithm>
+
+namespace weightmill {
+namespace {
+
+/// A record that borrows ties the archive to its base, and lengthens the summary, so it must save
+/// at least this much.
+constexpr u64 kLoanMargin = 128;
+
+}  // namespace
+
+std::vector<const Rule*> ChunkEncoder::trials_of(const Span& span) const {
+  std::vector<const Rule*> trials;
+  for (const Rule& rule : recipe_.rules) {
+    if (rule.trial && (base_ != nullptr || !borrows_base(rule.steps)) &&
+        matches(rule.match, span.segments.front(), input_.catalog)) {
+      trials.push_back(&rule);
+    }
+  }
+  return trials;
+}
+
+std::vector<LentRange> ChunkEncoder::lent_ranges(const PlannedChunk& chunk) const {
+  std::vector<LentRange> ranges;
+  for (const Segment& segment : chunk.span->segments) {
+    const u64 start = std::max(segment.offset, chunk.offset);
+    const u64 size = std::min(segment.offset + segment.size, chunk.offset + chunk.size) - start;
+    u64 lent = 0;
+    if (const TensorEntry* theirs =
+            segment.tensor ? base_->counterpart(*segment.tensor) : nullptr) {
+      const auto part = static_cast<u64>(segment.part - segment.tensor->parts.data());
+      const u64 offset = start - segment.part->offset;
+      lent = std::min(size, theirs->parts[part].size - std::min(offset, theirs->parts[part].size));
+      if (lent != 0) ranges.push_back({theirs->name, part, offset, lent});
+    }
+    if (lent == size) continue;
+    if (ranges.empty() || !ranges.back().tensor.empty()) ranges.emplace_back();
+    ranges.back().size += size - lent;
+  }
+  return ranges;
+}
+
+ChunkEncoder::Borrowed ChunkEncoder::borrow(const PlannedChunk& chunk, Arena& arena,
+                                            Workspace& workspace) const {
+  if (base_ == nullptr) return {};
+  std::vector<const Rule*> rules = trials_of(*chunk.span);
+  if (chunk.span->rule != nullptr) rules.push_back(chunk.span->rule);
+  if (std::none_of(rules.begin(), rules.end(),
+                   [](auto* rule) { return borrows_base(rule->steps); })) {
+    return {};
+  }
+  Loan loan{lent_ranges(chunk)};
+  if (loan.ranges.size() == 1 && loan.ranges.front().tensor.empty()) return {};
+  const Buffer bytes = arena.allocate(chunk.size);
+  base_->read(loan.ranges, bytes, workspace);
+  loan.checksum = xxh3(bytes);
+  return {std::move(loan), bytes};
+}
+
+void ChunkEncoder::encode(const PlannedChunk& chunk, Bytes bytes, const Borrowed& borrowed,
+                          Check check, Workspace& workspace, Block& record) const {
+  const Span& span = *chunk.span;
+  const ChunkData data{{nullptr, span.type, span.row_bytes, bytes},
+                       span.segments.front().position() + (chunk.offset - span.offset()),
+                       borrowed.loan ? &*borrowed.loan : nullptr,
+                       borrowed.bytes};
+  Coder& coder = workspace.coder;
+  const Program no_steps;
+  const Program* chosen = span.rule != nullptr ? &span.rule->steps : &no_steps;
+
+  // This frame outlasts the check, so that a decoder cannot pass on what its encoder left behind.
+  const Arena::Frame frame(coder.streams());
+  write_record(coder.encode(*chosen, data), record);
+  for (const Rule* trial : trials_of(span)) {
+    if (!borrowed.loan && borrows_base(trial->steps)) continue;
+    const Record rival = coder.encode(trial->steps, data);
+    if (record_size(rival) + (rival.loan ? kLoanMargin : 0) >= record.bytes().size()) continue;
+    write_record(rival, record);
+    chosen = &trial->steps;
+  }
+  if (check == Check::kFull) coder.check(record.bytes(), *chosen, data);
+}
+
+u64 ChunkEncoder::memory(Host& host) const {
+  const Host::Lease workspace(host);
+  const u64 chunk = plan_.layout.largest_chunk;
+  std::set<const Rule*> rules;
+  for (const Span& span : plan_.spans) rules.insert(span.rule);
+  u64 programs = 1;
+  // Each plugin keeps its state from chunk to chunk.
+  std::map<const Plugin*, u64> by_plugin;
+  for (const Rule& rule : recipe_.rules) {
+    if (rule.trial ? (base_ == nullptr && borrows_base(rule.steps)) : !rules.contains(&rule))
+      continue;
+    programs += rule.trial ? 1 : 0;
+    for (const Step& step : rule.steps) {
+      u64& most = by_plugin[&step.settings.plugin()];
+      most = std::max(most, workspace->coder.step_memory(step, chunk));
+    }
+  }
+  // A program's streams come to about two chunks, and so does its check.
+  u64 total = 2 * (programs + 1) * chunk;
+  for (const auto& plugin : by_plugin) total += plugin.second;
+  return total + (base_ != nullptr ? chunk + base_->input().read_memory() : 0);
+}
+
+}  // namespace weightmill

@@ -1,0 +1,54 @@
+// A recipe, checked against the loaded plugins. docs/recipes.md gives the language.
+#pragma once
+
+#include "loader/registry.hpp"
+#include "program/program.hpp"
+
+namespace weightmill {
+
+/// An empty list matches everything.
+struct Match {
+  Names types;  ///< In lower case.
+  Names tensors;
+  Names files;
+  u64 min_size = 0;
+  u64 max_size = UINT64_MAX;
+};
+
+struct Rule {
+  Match match;
+  Program steps;
+  bool trial = false;  ///< Runs beside the rule that wins, and the smaller record is stored.
+  std::string origin;
+};
+
+struct Recipe {
+  std::string name;  ///< As the user gave it.
+  std::string text;
+  bool bundled = false;
+  std::string description;
+  u64 chunk_size = 2 * kMiB;
+  bool dedup = false;
+  std::vector<Settings> views;
+  std::vector<Rule> rules;
+  std::optional<Settings> writer;  ///< Always set in a loaded recipe.
+  std::optional<Settings> wrap;
+
+  [[nodiscard]] const wm_writer& writer_table() const { return *writer->plugin().writer; }
+  /// Every use of a plugin, in order.
+  std::vector<Settings*> uses();
+};
+
+Names bundled_recipe_names();
+/// `name` is a bundled name or a file.
+Recipe load_recipe(const std::string& name, const Registry& registry);
+/// `origin` names the text in messages.
+Recipe parse_recipe(std::string text, const std::string& origin, const Registry& registry);
+
+/// Applies PLUGIN.PARAM=VALUE to every use of that plugin.
+void apply_setting(Recipe& recipe, const std::string& setting, const Registry& registry);
+
+/// Fails if the writer would pass over the recipe's views or rules.
+void check_writer_fits(const Recipe& recipe);
+
+}  // namespace weightmill

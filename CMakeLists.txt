@@ -19,6 +19,8 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(framework)
 add_subdirectory(plugins)
+add_subdirectory(cli)
+add_subdirectory(examples/recipes)
 if(WEIGHTMILL_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,118 @@
+// convert, and pack and unpack, which are convert with a recipe chosen.
+#include <fmt/core.h>
+
+#include "command.hpp"
+
+namespace weightmill::cli {
+namespace {
+
+constexpr Flag kOutput{"output,o", "PATH", "where to write; - is standard output"};
+constexpr Flag kRecipe{"recipe", "NAME|FILE", "the recipe (default: default)"};
+constexpr Flag kSet{"set", "PLUGIN.PARAM=VALUE", "override a parameter of the recipe", true};
+constexpr Flag kTensor{"tensor", "GLOB", "export only these tensors", true};
+constexpr Flag kExclude{"exclude", "GLOB", "leave out these files, and in an export these tensors",
+                        true};
+constexpr Flag kPart{"part", "I/N", "do only share I of N, from 1"};
+constexpr Flag kVolumeSize{"volume-size", "SIZE", "write numbered volumes of at most this size"};
+constexpr Flag kAllowDamaged{"allow-damaged", nullptr, "pack a damaged model's bytes as they are"};
+constexpr Flag kSalvage{"salvage", nullptr, "take the intact files of a damaged archive"};
+constexpr Flag kForce{"force,f", nullptr, "replace outputs that exist"};
+
+Json result_json(const ConvertRequest& request, const ConvertResult& result) {
+  Json outputs = Json::array();
+  for (const std::string& path : result.outputs) outputs.push_back(valid_utf8(path));
+  Json lost = Json::array();
+  for (const Failure& file : result.lost)
+    lost.push_back({{"name", valid_utf8(file.name)}, {"cause", file.cause}});
+  return {{"recipe", valid_utf8(request.recipe)},
+          {"input_bytes", result.input_bytes},
+          {"output_bytes", result.output_bytes},
+          {"files", result.files},
+          {"tensors", result.tensors},
+          {"seconds", result.seconds},
+          {"outputs", outputs},
+          {"lost", lost}};
+}
+
+std::string summary_line(const ConvertResult& result, bool restores) {
+  const u64 original = restores ? result.output_bytes : result.input_bytes;
+  const u64 converted = restores ? result.input_bytes : result.output_bytes;
+  const double saved =
+      original == 0 ? 0
+                    : 100 * (1 - static_cast<double>(converted) / static_cast<double>(original));
+  return fmt::format("{}: {} -> {}, {:.1f}% {}{}, {}", counted(result.files, "file"),
+                     format_size(result.input_bytes), format_size(result.output_bytes),
+                     std::abs(saved), saved < 0 ? "larger" : "saved",
+                     restores ? " in the archive" : "", time_and_rate(original, result.seconds));
+}
+
+int run_conversion(const Arguments& arguments, const char* recipe, Console& console) {
+  const ConvertRequest request{.inputs = arguments.inputs(),
+                               .output = arguments.text("output"),
+                               .recipe = arguments.text("recipe", recipe),
+                               .settings = arguments.list("set"),
+                               .tensors = arguments.list("tensor"),
+                               .exclude = arguments.list("exclude"),
+                               .part = arguments.part(),
+                               .volume_size = arguments.size("volume-size"),
+                               .force = arguments.has("force"),
+                               .allow_damaged = arguments.has("allow-damaged"),
+                               .salvage = arguments.has("salvage")};
+  if (request.output.empty()) fail(WM_USAGE, "name the output with -o");
+  if (request.output == "-" || request.output == "/dev/stdout") console.send_results_to_stderr();
+
+  const ConvertResult result = convert(request, arguments.options(console));
+  for (const Failure& file : result.lost) console.error("lost: " + file.cause);
+  if (arguments.has("json")) {
+    console.print_json(result_json(request, result));
+  } else {
+    console.summary(summary_line(result, request.recipe == "unpack"));
+  }
+  return result.lost.empty() ? 0 : 1;
+}
+
+int run_default(const Arguments& arguments, Console& console) {
+  return run_conversion(arguments, "default", console);
+}
+
+}  // namespace
+
+Command convert_command() {
+  return {"convert",
+          "Pack, restore, recompress or export, as a recipe says",
+          "INPUT... -o OUTPUT [--recipe NAME|FILE]",
+          "  weightmill convert model/ -o model.mill --recipe max\n"
+          "  weightmill convert model/ -o model.mill --recipe planes-zstd --set zstd.level=9\n"
+          "  weightmill convert model.gguf -o attn.safetensors --recipe safetensors --tensor "
+          "'*attn*'\n",
+          with_work_flags({kOutput, kRecipe, kSet, kTensor, kExclude, kPart, kVolumeSize,
+                           kAllowDamaged, kSalvage, kForce}),
+          run_default};
+}
+
+Command pack_command() {
+  return {"pack",
+          "Compress files and folders into an archive",
+          "INPUT... -o ARCHIVE",
+          "  weightmill pack model/ -o model.mill --exclude .git\n"
+          "  weightmill pack finetune/ --base model.mill -o finetune.mill\n"
+          "  weightmill pack model/ -o - | ssh far 'weightmill unpack - -o model'\n",
+          with_work_flags(
+              {kOutput, kRecipe, kSet, kExclude, kPart, kVolumeSize, kAllowDamaged, kForce}),
+          run_default};
+}
+
+Command unpack_command() {
+  return {"unpack",
+          "Restore the files of an archive, byte for byte",
+          "ARCHIVE... -o DIR",
+          "  weightmill unpack model.mill -o model/\n"
+          "  weightmill unpack model-0000?-of-00004.mill -o model/\n"
+          "  weightmill unpack cut.mill -o rescued/ --salvage\n",
+          with_work_flags({kOutput, kExclude, kPart, kSalvage, kForce}),
+          [](const Arguments& arguments, Console& console) {
+            return run_conversion(arguments, "unpack", console);
+          }};
+}
+
+}  // namespace weightmill::cli

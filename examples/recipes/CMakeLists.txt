@@ -1,0 +1,6 @@
+file(GLOB recipes CONFIGURE_DEPENDS *.toml)
+foreach(recipe IN LISTS recipes)
+  cmake_path(GET recipe FILENAME name)
+  configure_file(${recipe} ${PROJECT_BINARY_DIR}/${WEIGHTMILL_RECIPE_DIR}/${name} COPYONLY)
+endforeach()
+install(FILES ${recipes} DESTINATION ${WEIGHTMILL_RECIPE_DIR} COMPONENT runtime)

@@ -10,3 +10,21 @@ target_link_libraries(unit-tests PRIVATE
 # Optimising the tests would take longer than it saves.
 target_compile_options(unit-tests PRIVATE -O0)
 add_test(NAME unit COMMAND unit-tests)
+
+# The suites that drive the built program are in Python, beside the packages that they compare with.
+set(WEIGHTMILL_PYTHON python3 CACHE STRING "A Python that has tests/requirements.txt")
+function(weightmill_pytest suite)
+  add_test(NAME ${suite}
+    COMMAND ${WEIGHTMILL_PYTHON} -m pytest -q -n auto -p no:cacheprovider ${suite}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${suite} PROPERTIES
+    ENVIRONMENT "WEIGHTMILL_BUILD=${PROJECT_BINARY_DIR};WEIGHTMILL_SANITIZE=${WEIGHTMILL_SANITIZE}")
+endfunction()
+
+weightmill_pytest(cli)
+# These load our code into a Python, or build against it, without the sanitizers' runtime.
+foreach(suite python sdk)
+  if(NOT WEIGHTMILL_SANITIZE AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+    weightmill_pytest(${suite})
+  endif()
+endforeach()

@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Set-up that the project's scripts share. Source it; it defines $root and $build.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${WEIGHTMILL_BUILD:-$root/build}
+
+# Installs those of the Debian packages that are missing.
+need_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu. Make sure that you have the equivalents of: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    if [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+      missing+=("$package")
+    fi
+  done
+  if ((${#missing[@]} == 0)); then return; fi
+  if ((EUID != 0)); then as_root=(sudo); fi
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+need_build_packages() {
+  need_packages g++ cmake ninja-build pkg-config libboost-filesystem-dev libboost-iostreams-dev \
+    libboost-program-options-dev libboost-test-dev libarchive-dev libbrotli-dev libfmt-dev \
+    libhwy-dev liblzma-dev libssl-dev libtomlplusplus-dev libxxhash-dev libzstd-dev \
+    nlohmann-json3-dev "$@"
+}
+
+# Installs Python packages, given as to pip, into $build/venv.
+need_python() {
+  need_packages python3 python3-venv ca-certificates
+  if [[ ! -x $build/venv/bin/pip ]]; then python3 -m venv "$build/venv"; fi
+  "$build/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
+}
+
+# configure FOLDER [CMAKE ARGUMENT...]. A folder that is already configured keeps its generator.
+configure() {
+  CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$@" --log-level=WARNING >/dev/null
+}

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds, and runs every test. Arguments go to CMake.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/../scripts/common.sh"
+
+need_build_packages brotli clang git libarchive-tools xz-utils zstd
+need_python -r "$root/tests/requirements.txt"
+configure "$build" -DWEIGHTMILL_TESTS=ON -DWEIGHTMILL_PYTHON="$build/venv/bin/python" "$@"
+cmake --build "$build" --parallel "$(nproc)"
+ctest --test-dir "$build" --output-on-failure --no-tests=error

@@ -25,3 +25,21 @@ foreach(group "base;loader;program" "io;catalog;executor" "recipe;planner" input
   target_sources(weightmill_core PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
 endforeach()
+
+# The same objects, behind the public header. The file's name is its SONAME, since a wheel holds no
+# links.
+add_library(weightmill_library SHARED $<TARGET_OBJECTS:weightmill_core>)
+add_library(weightmill::weightmill ALIAS weightmill_library)
+set_target_properties(weightmill_library PROPERTIES
+  OUTPUT_NAME weightmill
+  EXPORT_NAME weightmill
+  SOVERSION ${PROJECT_VERSION_MAJOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/library.map)
+target_include_directories(weightmill_library INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(weightmill_library INTERFACE weightmill::sdk PRIVATE weightmill_core)
+target_link_options(weightmill_library PRIVATE
+  LINKER:--as-needed "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/library.map")
+install(TARGETS weightmill_library EXPORT weightmill
+  LIBRARY DESTINATION lib COMPONENT runtime NAMELINK_COMPONENT development)
+install(DIRECTORY include/ DESTINATION include COMPONENT development)

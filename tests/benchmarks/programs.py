@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -86,8 +87,9 @@ def digests(path: Path) -> dict[str, str]:
     """The SHA-256 of a file or of a folder's files, under the names that `unpack` gives them."""
     if path.is_file():
         return {path.name: cache.sha256(path)}
-    files = (file for file in path.rglob("*") if file.is_file())
-    return {str(file.relative_to(path)): cache.sha256(file) for file in files}
+    files = {str(file.relative_to(path)): file for file in path.rglob("*") if file.is_file()}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return dict(zip(files, pool.map(cache.sha256, files.values()), strict=True))
 
 
 def packed_size(source: Path, *options: str | Path, recipe: str = "default") -> int:

@@ -177,6 +177,20 @@ BOOST_AUTO_TEST_CASE(unchanged_values_cost_almost_nothing) {
   BOOST_CHECK_LT(round_trip(half).size(), whole * 51 / 100);
 }
 
+BOOST_AUTO_TEST_CASE(unchanged_rows_of_any_length_are_stepped_over) {
+  std::mt19937 random(3);
+  for (const Float& format : kFloats) {
+    for (const std::size_t row : {64, 100, 576}) {
+      Pair pair = fine_tune(format, 9001, 0.3);
+      const std::size_t size = row * format.type.block_bytes;
+      for (std::size_t at = 0; at + size <= pair.base.size(); at += size) {
+        if (random() % 2 == 0) std::copy_n(&pair.base[at], size, &pair.model[at]);
+      }
+      for (const std::int64_t min_gain : {0, 100}) on_every_target(pair, min_gain);
+    }
+  }
+}
+
 BOOST_AUTO_TEST_CASE(integers_are_subtracted_and_flipped_bits_are_xored) {
   Pair nudged{{"i8", 1, 1}, {}, {}};
   Pair flipped{kBf16.type, {}, {}};

@@ -37,7 +37,7 @@ std::uint64_t fair_cost(const entropy::Histogram& counts) {
 }
 
 std::uint64_t scale_to_bytes(std::uint64_t cost, std::size_t seen, const Pairs& pairs) {
-  return cost / seen * pairs.count() / (8 * entropy::kBit);
+  return cost / std::max<std::size_t>(seen, 1) * pairs.count() / (8 * entropy::kBit);
 }
 
 Model fit_bytewise(Method method, const Pairs& pairs) {
@@ -49,7 +49,8 @@ Model fit_bytewise(Method method, const Pairs& pairs) {
   });
   std::uint64_t cost = 0;
   for (const entropy::Histogram& plane : planes) cost += fair_cost(plane);
-  return {.method = method, .bytes = scale_to_bytes(cost, seen, pairs)};
+  return {.header = {method, {static_cast<std::uint32_t>(pairs.width), 0}},
+          .bytes = scale_to_bytes(cost, seen, pairs)};
 }
 
 /// F32 that was widened from a 16-bit type ends in zeros.
@@ -148,7 +149,7 @@ std::array<std::uint64_t, 3> price_grid(const Format& format, const Pairs& pairs
 
 Model fit_grid(const Format& format, const Pairs& pairs, Toll toll) {
   const std::vector<int> levels = find_levels(format, pairs);
-  Model best{.method = Method::kGrid, .format = format};
+  Model best{.header = {Method::kGrid, format}};
   std::uint64_t best_price = UINT64_MAX;
   int best_depth = 0;
   for (int depth = -1; depth <= 3; ++depth) {
@@ -157,7 +158,7 @@ Model fit_grid(const Format& format, const Pairs& pairs, Toll toll) {
       if (toll(sizes[packing], packing) >= best_price) continue;
       best_price = toll(sizes[packing], packing);
       best.bytes = sizes[packing];
-      best.packing = static_cast<Packing>(packing);
+      best.header.packing = static_cast<Packing>(packing);
       best_depth = depth;
     }
   }
@@ -169,8 +170,8 @@ Model fit_grid(const Format& format, const Pairs& pairs, Toll toll) {
 }  // namespace
 
 Model fit(const Pairs& pairs, std::optional<std::uint32_t> mantissa, Toll toll) {
-  if (pairs.count() == 0) return {};
-  const Model exclusive = fit_bytewise(Method::kXor, pairs);
+  Model exclusive = fit_bytewise(Method::kXor, pairs);
+  if (pairs.count() == 0) return exclusive;
   const Model other = mantissa ? fit_grid(find_format(pairs, *mantissa), pairs, toll)
                                : fit_bytewise(Method::kSubtract, pairs);
   return other.bytes < exclusive.bytes ? other : exclusive;

@@ -4,19 +4,14 @@
 #include <optional>
 #include <vector>
 
-#include "transforms/delta/bytewise.hpp"
-#include "transforms/delta/grid.hpp"
+#include "transforms/delta/header.hpp"
 
 namespace delta {
 
 struct Model {
-  Method method = Method::kXor;
-  std::uint64_t bytes = 0;  ///< The expected size.
-
-  // For Method::kGrid:
-  Format format{};
-  Packing packing = Packing::kNibbles;
-  std::vector<std::uint8_t> floors = {};  ///< One for each group.
+  Header header;
+  std::uint64_t bytes = 0;                ///< The expected size.
+  std::vector<std::uint8_t> floors = {};  ///< On the grid, one for each group.
 };
 
 /// The expected size of a slower way to code, raised by the share that it must save to be chosen.

@@ -8,15 +8,15 @@ namespace delta {
 namespace {
 
 /// Values that are decoded together, so that their symbols stay in the first-level cache.
-constexpr std::size_t kTile = 8 * kGroup;
+constexpr std::size_t kTile = kRun;
 
 /// Feeds remainders to `restore`, which reads ahead, from a padded copy once few are left.
 class RemainderReader {
  public:
   explicit RemainderReader(wm::Bytes bytes) : bytes_(bytes) {}
 
-  void restore_group(const Grid& grid, wm::Bytes symbols, const std::uint8_t* base,
-                     std::uint8_t* values) {
+  void restore_run(const Grid& grid, wm::Bytes symbols, const std::uint8_t* base,
+                   std::uint8_t* values) {
     if (!in_tail_ && bytes_.size() - position_ / 8 < kRestoreReach) {
       const wm::Bytes rest = bytes_.subspan(position_ / 8);
       wm::copy(rest, tail_);
@@ -39,22 +39,71 @@ class RemainderReader {
   std::array<std::uint8_t, 2 * kRestoreReach> tail_{};
 };
 
-template <class Visit>
-void for_each_escape(wm::Bytes symbols, Visit visit) {
-  for (std::size_t i = 0; i < symbols.size(); ++i) {
-    const void* found = std::memchr(&symbols[i], kEscape, symbols.size() - i);
-    if (found == nullptr) return;
-    i = static_cast<const std::uint8_t*>(found) - symbols.data();
-    visit(i);
+/// Values of a tile that share a floor and lie side by side in the chunk.
+struct Run {
+  std::size_t symbol;  ///< The first, within the tile.
+  Range range;
+  std::uint8_t floor;
+};
+
+/// Cuts the coded values into runs, tile by tile.
+class Runs {
+ public:
+  Runs(std::span<const Range> ranges, wm::Bytes floors) : ranges_(ranges), floors_(floors) {}
+
+  std::span<const Run> next_tile(std::size_t size) {
+    std::size_t count = 0;
+    for (std::size_t symbol = 0; symbol < size;) {
+      const Range& range = ranges_.front();
+      const std::size_t most = std::min(size - symbol, range.count - used_);
+      const std::uint8_t floor = floors_[coded_ / kGroup];
+      std::size_t length = kGroup - coded_ % kGroup;
+      while (length < most && floors_[(coded_ + length) / kGroup] == floor) length += kGroup;
+      length = std::min(length, most);
+
+      runs_[count++] = {symbol, {range.first + used_, length}, floor};
+      symbol += length;
+      coded_ += length;
+      used_ += length;
+      if (used_ == range.count) {
+        ranges_ = ranges_.subspan(1);
+        used_ = 0;
+      }
+    }
+    return std::span(runs_).first(count);
+  }
+
+ private:
+  std::span<const Range> ranges_;
+  wm::Bytes floors_;
+  std::size_t coded_ = 0;
+  std::size_t used_ = 0;  ///< Of the first range.
+  std::array<Run, kTile / 64> runs_{};
+};
+
+void place_escapes(wm::Bytes symbols, std::span<const Run> runs, std::size_t width,
+                   wm::Cursor& escapes, wm::Buffer values) {
+  EscapeList list;
+  auto run = runs.begin();
+  for (const std::size_t symbol : find_escapes(symbols, list)) {
+    while (symbol >= run->symbol + run->range.count) ++run;
+    with_width(width, [&]<class Value>(Value) {
+      store(load<Value>(escapes.take(width).data(), 0), values.data(),
+            run->range.first + symbol - run->symbol);
+    });
   }
 }
 
 wm::Bytes write_escapes(const wm::Encoder& step, wm::Bytes symbols, const Pairs& pairs,
                         entropy::BlockEncoder& encoder) {
   wm::Builder whole;
-  for_each_escape(symbols, [&](std::size_t i) {
-    whole.put(pairs.values.subspan(i * pairs.width, pairs.width));
-  });
+  for (std::size_t tile = 0; tile < symbols.size(); tile += kTile) {
+    EscapeList list;
+    for (const std::size_t i :
+         find_escapes(symbols.subspan(tile, std::min(kTile, symbols.size() - tile)), list)) {
+      whole.put(pairs.slice(tile + i, 1).values);
+    }
+  }
   wm::Builder count;
   count.varint(whole.size() / pairs.width);
   const wm::Buffer out = step.allocate(count.size() + planes_bound(whole.size(), pairs.width));
@@ -76,41 +125,44 @@ wm::Bytes read_escapes(const wm::Call& call, wm::Bytes stream, std::size_t most,
 
 Streams encode_floats(const wm::Encoder& step, const Model& model, const Pairs& pairs,
                       entropy::BlockEncoder& encoder) {
+  const Format format = model.header.format;
+  const Packing packing = model.header.packing;
   const std::size_t count = pairs.count();
-  const bool with_contexts = model.packing == Packing::kBytesInContext;
+  const bool with_contexts = packing == Packing::kBytesInContext;
   const wm::Buffer padded = step.scratch(count + 1);
   padded[count] = kEscape;  // Fills the last byte of an odd number of nibbles.
   const wm::Buffer symbols = padded.first(count);
   const wm::Buffer contexts = step.scratch(with_contexts ? count : 0);
-  const wm::Buffer bits = step.allocate(count * model.format.longest_remainder() / 8 + 16);
+  const wm::Buffer bits = step.allocate(count * format.longest_remainder() / 8 + 16);
   std::size_t position = 0;
   for (std::size_t first = 0; first < count; first += kGroup) {
-    const Grid grid{model.format, model.floors[first / kGroup]};
+    const Grid grid{format, model.floors[first / kGroup]};
     const Pairs group = pairs.slice(first, kGroup);
     Remainders remainders;
-    compare(grid, reach(model.packing), group, &symbols[first], remainders);
-    position = append(model.format, remainders, bits.data(), position);
+    compare(grid, reach(packing), group, &symbols[first], remainders);
+    position = append(format, remainders, bits.data(), position);
     if (with_contexts) find_contexts(grid, group.base, &contexts[first]);
   }
 
   wm::Buffer packed = symbols;
-  if (model.packing == Packing::kNibbles) {
+  if (packing == Packing::kNibbles) {
     packed = step.scratch(divide_up(count, 2));
     pack_nibbles(symbols.data(), packed);
   }
   const wm::Buffer moves =
       step.allocate(entropy::bound(model.floors.size()) + entropy::bound(count));
-  std::size_t size = encoder.encode(model.floors, {}, moves);
+  std::size_t size = encoder.encode(model.floors, {}, moves, kShortBlock);
   size += encoder.encode(packed, contexts, moves.subspan(size));
   return {moves.first(size), bits.first(divide_up(position, 8)),
           write_escapes(step, symbols, pairs, encoder)};
 }
 
 void decode_floats(const wm::Call& call, const Format& format, Packing packing,
-                   const Streams& streams, wm::Bytes base, wm::Buffer values,
-                   entropy::BlockDecoder& decoder) {
+                   const Streams& streams, std::span<const Range> ranges, wm::Bytes base,
+                   wm::Buffer values, entropy::BlockDecoder& decoder) {
   const std::size_t width = format.width;
-  const std::size_t count = values.size() / width;
+  std::size_t count = 0;
+  for (const Range& range : ranges) count += range.count;
   wm::Cursor escapes(read_escapes(call, streams.escapes, count, width, decoder), "the escapes");
   RemainderReader remainders(streams.remainders);
 
@@ -121,15 +173,12 @@ void decode_floats(const wm::Call& call, const Format& format, Packing packing,
   decoder.open(moves, packing == Packing::kNibbles ? divide_up(count, 2) : count);
   moves.expect_end();
 
+  Runs cutter(ranges, floors);
   alignas(64) std::array<std::uint8_t, kTile> symbol_room;
   alignas(64) std::array<std::uint8_t, kTile> room;
   for (std::size_t tile = 0; tile < count; tile += kTile) {
     const wm::Buffer symbols = wm::Buffer(symbol_room).first(std::min(kTile, count - tile));
-    const auto for_each_group = [&](auto visit) {
-      for (std::size_t i = 0; i < symbols.size(); i += kGroup) {
-        visit(Grid{format, floors[(tile + i) / kGroup]}, i, std::min(kGroup, symbols.size() - i));
-      }
-    };
+    const std::span<const Run> runs = cutter.next_tile(symbols.size());
     if (packing == Packing::kNibbles) {
       const wm::Buffer nibbles = wm::Buffer(room).first(divide_up(symbols.size(), 2));
       decoder.read({}, nibbles);
@@ -137,20 +186,18 @@ void decode_floats(const wm::Call& call, const Format& format, Packing packing,
     } else if (packing == Packing::kBytes) {
       decoder.read({}, symbols);
     } else {
-      for_each_group([&](Grid grid, std::size_t i, std::size_t size) {
-        find_contexts(grid, base.subspan((tile + i) * width, size * width), &room[i]);
-      });
+      for (const auto& [symbol, range, floor] : runs) {
+        find_contexts({format, floor}, base.subspan(range.first * width, range.count * width),
+                      &room[symbol]);
+      }
       decoder.read(wm::Bytes(room).first(symbols.size()), symbols);
     }
-    for_each_group([&](Grid grid, std::size_t i, std::size_t size) {
-      const std::size_t start = (tile + i) * width;
-      remainders.restore_group(grid, symbols.subspan(i, size), &base[start], &values[start]);
-    });
-    with_width(width, [&]<class Value>(Value) {
-      for_each_escape(symbols, [&](std::size_t i) {
-        store(load<Value>(escapes.take(sizeof(Value)).data(), 0), values.data(), tile + i);
-      });
-    });
+    for (const auto& [symbol, range, floor] : runs) {
+      const std::size_t start = range.first * width;
+      remainders.restore_run({format, floor}, symbols.subspan(symbol, range.count), &base[start],
+                             &values[start]);
+    }
+    place_escapes(symbols, runs, width, escapes, values);
   }
   decoder.finish();
   remainders.finish();

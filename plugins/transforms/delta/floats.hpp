@@ -16,9 +16,10 @@ struct Streams {
 Streams encode_floats(const wm::Encoder& step, const Model& model, const Pairs& pairs,
                       entropy::BlockEncoder& encoder);
 
-/// `values` is as long as `base`, and may be the same memory.
+/// Restores `ranges` of `values`, which is as long as `base` and may be the same memory. All ranges
+/// but the last hold a multiple of 64 values.
 void decode_floats(const wm::Call& call, const Format& format, Packing packing,
-                   const Streams& streams, wm::Bytes base, wm::Buffer values,
-                   entropy::BlockDecoder& decoder);
+                   const Streams& streams, std::span<const Range> ranges, wm::Bytes base,
+                   wm::Buffer values, entropy::BlockDecoder& decoder);
 
 }  // namespace delta

@@ -12,8 +12,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace delta::HWY_NAMESPACE {
 
-// These are plain loops without branches, which the compiler vectorises. Only `restore` also has
-// a form written in vectors.
+// The encoder's loops have no branches, so that the compiler vectorises them.
 
 constexpr std::uint8_t kNibbleBias = kNoMove - reach(Packing::kNibbles) - 1;
 
@@ -107,6 +106,38 @@ void find_contexts_as(Grid grid, wm::Bytes base, std::uint8_t* HWY_RESTRICT cont
   }
 }
 
+std::size_t find_escapes_any(wm::Bytes symbols, EscapeList& list) {
+  std::size_t count = 0;
+  std::size_t done = 0;
+#if HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  // Escapes are rare and at random places, so a branch on each vector would often be mispredicted.
+  std::array<std::uint16_t, kRun / 64> hits;
+  std::array<std::uint64_t, kRun / 64> masks;
+  std::size_t hit_count = 0;
+  for (; done + 64 <= symbols.size(); done += 64) {
+    std::uint64_t mask = 0;
+    for (std::size_t lane = 0; lane < 64; lane += hn::Lanes(k8)) {
+      std::array<std::uint8_t, 8> bits{};
+      hn::StoreMaskBits(k8, hn::LoadU(k8, &symbols[done + lane]) == hn::Set(k8, kEscape),
+                        bits.data());
+      mask |= std::uint64_t{load<std::uint32_t>(bits.data(), 0)} << lane;
+    }
+    hits[hit_count] = static_cast<std::uint16_t>(done);
+    masks[hit_count] = mask;
+    hit_count += mask != 0 ? 1 : 0;
+  }
+  for (std::size_t hit = 0; hit < hit_count; ++hit) {
+    for (std::uint64_t mask = masks[hit]; mask != 0; mask &= mask - 1) {
+      list[count++] = static_cast<std::uint16_t>(hits[hit] + std::countr_zero(mask));
+    }
+  }
+#endif
+  for (; done < symbols.size(); ++done) {
+    if (symbols[done] == kEscape) list[count++] = static_cast<std::uint16_t>(done);
+  }
+  return count;
+}
+
 template <class Value>
 std::size_t restore_as(const Grid& grid, wm::Bytes symbols, const std::uint8_t* base,
                        const std::uint8_t* bits, std::size_t position, std::uint8_t* values) {
@@ -166,6 +197,7 @@ HWY_EXPORT(append_any);
 HWY_EXPORT(find_contexts_any);
 HWY_EXPORT(pack_nibbles_any);
 HWY_EXPORT(unpack_nibbles_any);
+HWY_EXPORT(find_escapes_any);
 HWY_EXPORT(restore_any);
 
 void find_changes(const Pairs& pairs, std::uint64_t* words) {
@@ -192,6 +224,10 @@ void pack_nibbles(const std::uint8_t* symbols, wm::Buffer nibbles) {
 
 void unpack_nibbles(wm::Bytes nibbles, std::uint8_t* symbols) {
   HWY_DYNAMIC_DISPATCH(unpack_nibbles_any)(nibbles, symbols);
+}
+
+std::span<const std::uint16_t> find_escapes(wm::Bytes symbols, EscapeList& list) {
+  return std::span(list).first(HWY_DYNAMIC_DISPATCH(find_escapes_any)(symbols, list));
 }
 
 std::size_t restore(const Grid& grid, wm::Bytes symbols, const std::uint8_t* base,

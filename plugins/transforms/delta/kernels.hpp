@@ -1,4 +1,4 @@
-// The loops over single values. Those that take a grid work on one group or less.
+// The loops over single values. Those that take a grid work on values that share a floor.
 #pragma once
 
 #include <array>
@@ -17,7 +17,8 @@ using Remainders = std::array<Remainder, kGroup>;
 inline constexpr unsigned kLengthBits = 5;
 constexpr std::uint32_t length_of(Remainder remainder) { return remainder % (1U << kLengthBits); }
 
-/// Values that moved further than `reach` escape. Remainders past the last pair are empty.
+/// Takes one group. Values that moved further than `reach` escape. Remainders past the last pair
+/// are empty.
 void compare(Grid grid, std::uint32_t reach, const Pairs& pairs, std::uint8_t* symbols,
              Remainders& remainders);
 
@@ -32,8 +33,15 @@ void find_contexts(Grid grid, wm::Bytes base, std::uint8_t* contexts);
 void pack_nibbles(const std::uint8_t* symbols, wm::Buffer nibbles);
 void unpack_nibbles(wm::Bytes nibbles, std::uint8_t* symbols);
 
+/// The most values that `restore` takes.
+inline constexpr std::size_t kRun = 8 * kGroup;
+
+using EscapeList = std::array<std::uint16_t, kRun>;
+/// The places of the escapes among at most kRun symbols, as a part of `list`.
+std::span<const std::uint16_t> find_escapes(wm::Bytes symbols, EscapeList& list);
+
 /// The bytes that `restore` may read from the one that holds its first bit.
-inline constexpr std::size_t kRestoreReach = kGroup * (kMaxMantissa + kGapExponentBits) / 8 + 32;
+inline constexpr std::size_t kRestoreReach = kRun * (kMaxMantissa + kGapExponentBits) / 8 + 32;
 
 /// Undoes `compare`, reading remainders from bit `position` of `bits`, and returns the position
 /// after them. Escaped values are left for the caller to write. `values` may be `base`.

@@ -47,15 +47,18 @@ Toll toll_of(const wm::Call& call) {
   return {static_cast<std::uint64_t>(call.integer("min_gain"))};
 }
 
-Format read_format(wm::Cursor& header, std::uint32_t width) {
-  const Format format{width, header.u8(), header.u8()};
-  const int exponent = static_cast<int>(8 * width - 1 - format.mantissa - format.padding);
-  if (exponent < 1 || exponent > 8 || format.mantissa > kMaxMantissa ||
-      (format.padding != 0 && width != 4)) {
-    wm::damaged("no float of ", width, " bytes has ", format.mantissa, " mantissa bits and ",
-                format.padding, " of padding");
+Streams streams_of(const wm::Decoder& step) {
+  return {step.stream(1), step.stream(2), step.stream(3)};
+}
+
+/// Copies the values that lie outside `ranges`.
+void copy_between(std::span<const Range> ranges, std::size_t width, wm::Bytes from, wm::Buffer to) {
+  std::size_t done = 0;
+  for (const Range& range : ranges) {
+    wm::copy(from.subspan(done, range.first * width - done), to.subspan(done));
+    done = (range.first + range.count) * width;
   }
-  return format;
+  wm::copy(from.subspan(done), to.subspan(done));
 }
 
 class Delta {
@@ -69,21 +72,16 @@ class Delta {
     if (all.base.size() != all.values.size()) return false;
     const auto [selection, pairs, model] = choose(step, all);
 
-    wm::Builder header;
-    header.u8(static_cast<std::uint8_t>(model.method)).u8(static_cast<std::uint8_t>(all.width));
     Streams streams;
-    if (model.method == Method::kGrid) {
-      header.u8(static_cast<std::uint8_t>(model.format.mantissa));
-      header.u8(static_cast<std::uint8_t>(model.format.padding));
-      header.u8(static_cast<std::uint8_t>(model.packing));
+    if (model.header.method == Method::kGrid) {
       streams = encode_floats(step, model, pairs, encoder_);
     } else {
       const wm::Buffer differences = step.scratch(pairs.values.size());
-      take_differences(model.method, pairs, differences);
+      take_differences(model.header.method, pairs, differences);
       const wm::Buffer out = step.allocate(planes_bound(differences.size(), all.width));
       streams.moves = out.first(write_planes(step, differences, all.width, out, encoder_));
     }
-    step.set_header(header.bytes());
+    step.set_header(model.header.write().bytes());
     step.emit({.name = "selection", .bytes = selection});
     step.emit({.name = "moves", .bytes = streams.moves});
     step.emit({.name = "remainders", .bytes = streams.remainders});
@@ -98,25 +96,25 @@ class Delta {
     if (base.size() != all.size()) {
       wm::damaged("the base has ", base.size(), " bytes instead of ", all.size());
     }
-    wm::Cursor header = step.header();
-    const auto method = static_cast<Method>(header.varint(2, "the method"));
-    const std::uint32_t width = header.u8();
-    if ((width != 1 && width != 2 && width != 4) || all.size() % width != 0) {
-      wm::damaged(all.size(), " bytes cannot be values of width ", width);
-    }
+    const Header header = Header::read(step.header());
+    const std::size_t width = header.format.width;
+    if (all.size() % width != 0)
+      wm::damaged(all.size(), " bytes are not values of ", width, " each");
+    if (step.stream(0).empty()) return decode_packed(step, header, base, all);
 
-    if (step.stream(0).empty()) {
-      decode_selected(step, header, method, width, base, all);
-    } else {
-      const Selection selection = Selection::read(step.stream(0), all.size() / width, decoder_);
-      const wm::Buffer selected = step.scratch(selection.count() * width);
-      // Copying first reads the base at full speed, and leaves it in cache to pick from.
-      wm::copy(base, all);
-      selection.gather(all, width, selected);
-      decode_selected(step, header, method, width, selected, selected);
-      selection.scatter(selected, width, all);
+    const Selection selection = Selection::read(step.stream(0), all.size() / width, decoder_);
+    if (const auto ranges = header.method == Method::kGrid ? selection.ranges() : std::nullopt) {
+      copy_between(*ranges, width, base, all);
+      decode_floats(step, header.format, header.packing, streams_of(step), *ranges, base, all,
+                    decoder_);
+      return;
     }
-    header.expect_end();
+    // Copying first reads the base at full speed, and leaves it in cache to pick from.
+    wm::copy(base, all);
+    const wm::Buffer selected = step.scratch(selection.count() * width);
+    selection.gather(all, width, selected);
+    decode_packed(step, header, selected, selected);
+    selection.scatter(selected, width, all);
   }
 
  private:
@@ -151,13 +149,14 @@ class Delta {
     return std::move(toll_of(step)(sparse.bytes(), 2) < dense.bytes() ? sparse : dense);
   }
 
-  void decode_selected(const wm::Decoder& step, wm::Cursor& header, Method method,
-                       std::uint32_t width, wm::Bytes base, wm::Buffer values) {
-    if (method == Method::kGrid) {
-      const Format format = read_format(header, width);
-      const auto packing = static_cast<Packing>(header.varint(2, "the packing"));
-      const Streams streams{step.stream(1), step.stream(2), step.stream(3)};
-      return decode_floats(step, format, packing, streams, base, values, decoder_);
+  /// Decodes values that lie side by side.
+  void decode_packed(const wm::Decoder& step, const Header& header, wm::Bytes base,
+                     wm::Buffer values) {
+    const std::size_t width = header.format.width;
+    if (header.method == Method::kGrid) {
+      const Range whole{0, values.size() / width};
+      return decode_floats(step, header.format, header.packing, streams_of(step), {&whole, 1}, base,
+                           values, decoder_);
     }
     if (!step.stream(2).empty() || !step.stream(3).empty()) {
       wm::damaged("only floats have remainders and escapes");
@@ -166,7 +165,7 @@ class Delta {
     const wm::Buffer differences = step.scratch(values.size());
     read_planes(step, moves, width, differences, decoder_);
     moves.expect_end();
-    add_differences(method, differences, base, values);
+    add_differences(header.method, differences, base, values);
   }
 
   entropy::BlockEncoder encoder_;

@@ -98,7 +98,7 @@ alignas(16) constexpr auto kPlaces = [] {
   return blocks;
 }();
 
-// Both kernels run short loops over a group, which is faster than one loop whose chain of
+// Both kernels run short loops over the values, which is faster than one loop whose chain of
 // dependencies fills the scheduler. They return how many values they restored.
 
 /// Any format, in lanes of 32 bits.
@@ -108,21 +108,23 @@ std::size_t restore_wide(const Grid& grid, wm::Bytes symbols, const std::uint8_t
   constexpr std::size_t kLanes = sizeof(Vector32) / 4;
   const std::size_t count = symbols.size() / kLanes * kLanes;
   const auto all = [](std::uint32_t number) HWY_ATTR { return hn::Set(k32, number); };
-  const Vector32 mantissa = all(grid.format.mantissa);
-  const Vector32 padding = all(grid.format.padding);
+  const auto mantissa = static_cast<int>(grid.format.mantissa);
+  const auto padding = static_cast<int>(sizeof(Value) == 4 ? grid.format.padding : 0);
   const Vector32 floor = all(grid.floor);
   const Vector32 sign = all(1U << (8 * sizeof(Value) - 1));
-  alignas(32) std::array<std::uint32_t, kGroup> points;
-  alignas(32) std::array<std::uint32_t, kGroup> lengths;
-  alignas(32) std::array<std::uint32_t, kGroup> ends;
+  alignas(32) std::array<std::uint32_t, kRun> points;
+  alignas(32) std::array<std::uint32_t, kRun> lengths;
+  alignas(32) std::array<std::uint32_t, kRun> ends;
 
   for (std::size_t i = 0; i < count; i += kLanes) {
     __builtin_prefetch(base + i * sizeof(Value) + kPrefetch);
     const Vector32 old = load_widened<Value>(k32, base + i * sizeof(Value));
-    const Vector32 magnitude = hn::AndNot(sign, old) >> padding;
-    const Vector32 exponent = hn::Min(hn::Max(magnitude >> mantissa, all(1)), floor);
-    const Vector32 steps =
-        (magnitude - ((exponent - all(1)) << mantissa)) >> hn::Min(floor - exponent, all(31));
+    Vector32 magnitude = hn::AndNot(sign, old);
+    if (padding != 0) magnitude = hn::ShiftRightSame(magnitude, padding);
+    const Vector32 exponent =
+        hn::Min(hn::Max(hn::ShiftRightSame(magnitude, mantissa), all(1)), floor);
+    const Vector32 steps = (magnitude - hn::ShiftLeftSame(exponent - all(1), mantissa)) >>
+                           hn::Min(floor - exponent, all(31));
     const Vector32 symbol = load_widened<std::uint8_t>(k32, symbols.data() + i);
     const Vector32 point = (steps ^ sign_of<Value>(old)) + symbol - all(kNoMove);
     // The furthest point has no remainder, and neither has an escaped value.
@@ -135,11 +137,11 @@ std::size_t restore_wide(const Grid& grid, wm::Bytes symbols, const std::uint8_t
     const Vector32 steps = point ^ sign_of<std::uint32_t>(point);
     // The conversion only finds the top bit: it is exact, as its input is at most 2^23.
     const auto capped =
-        hn::BitCast(hn::ScalableTag<std::int32_t>(), hn::Min(steps, all(1) << mantissa));
+        hn::BitCast(hn::ScalableTag<std::int32_t>(), hn::Min(steps, all(1U << mantissa)));
     const Vector32 top =
         hn::ShiftRight<23>(hn::BitCast(k32, hn::ConvertTo(hn::ScalableTag<float>(), capped)));
     const Vector32 length = hn::IfThenElse(steps == all(0), all(gap.bits),
-                                           hn::Min(mantissa + all(127) - top, floor - all(1)));
+                                           hn::Min(all(mantissa + 127) - top, floor - all(1)));
     Vector32 end = length + hn::ShiftLeftLanes<1>(length);
     end += hn::ShiftLeftLanes<2>(end);
     hn::Store(length, k32, &lengths[i]);
@@ -168,11 +170,11 @@ std::size_t restore_wide(const Grid& grid, wm::Bytes symbols, const std::uint8_t
     const Vector32 point = hn::Load(k32, &points[i]);
     const Vector32 negative = sign_of<std::uint32_t>(point);
     const Vector32 steps = point ^ negative;
-    const Vector32 start =
-        hn::IfThenElse(steps == all(0), all(gap.start), (floor - all(1) - length) << mantissa);
-    const Vector32 magnitude = start + (steps << length) + remainder;
-    store_narrowed<Value>(magnitude << padding | (negative & sign), k32,
-                          values + i * sizeof(Value));
+    const Vector32 start = hn::IfThenElse(steps == all(0), all(gap.start),
+                                          hn::ShiftLeftSame(floor - all(1) - length, mantissa));
+    Vector32 magnitude = start + (steps << length) + remainder;
+    if (padding != 0) magnitude = hn::ShiftLeftSame(magnitude, padding);
+    store_narrowed<Value>(magnitude | (negative & sign), k32, values + i * sizeof(Value));
   }
   position = next;
   return count;
@@ -194,10 +196,10 @@ std::size_t restore_narrow(const Grid& grid, wm::Bytes symbols, const std::uint8
   const std::uint32_t mantissa = sizeof(Value) == 2 ? kNarrowMantissa : grid.format.mantissa;
   const Grid::Gap gap = grid.gap();
   const Vector16 sign = all(1U << (8 * sizeof(Value) - 1));
-  alignas(32) std::array<std::uint16_t, kGroup> all_steps;
-  alignas(32) std::array<std::uint16_t, kGroup> addends;
-  alignas(32) std::array<std::uint16_t, kGroup / 2> lengths;
-  alignas(32) std::array<std::uint16_t, kGroup / 2> ends;
+  alignas(32) std::array<std::uint16_t, kRun> all_steps;
+  alignas(32) std::array<std::uint16_t, kRun> addends;
+  alignas(32) std::array<std::uint16_t, kRun / 2> lengths;
+  alignas(32) std::array<std::uint16_t, kRun / 2> ends;
 
   alignas(16) static constexpr std::array<std::uint8_t, 24> kFalling{128, 64, 32, 16, 8, 4, 2, 1};
   const auto falling = load_blocks(k8, &kFalling[7 - mantissa], &kFalling[7 - mantissa]);

@@ -20,7 +20,7 @@ Selection::Selection(std::size_t total, Bits bits) : words_(divide_up(total, 64)
     kept += word != 0 ? 1 : 0;
   }
   words_.resize(kept);
-  for (const Word& word : words_) count_ += std::popcount(word.bits);
+  for (const Word& word : words_) count_ += ~word.bits == 0 ? 64 : std::popcount(word.bits);
 }
 
 Selection Selection::of_changes(const Pairs& pairs) {
@@ -47,8 +47,9 @@ std::size_t Selection::write(wm::Buffer out, entropy::BlockEncoder& encoder) con
     kinds[first / 64] = bits == full_word(first) ? kAll : kSome;
     if (bits != full_word(first)) store(bits, masks.data(), mask_count++);
   }
-  const std::size_t size = encoder.encode(kinds, {}, out);
-  return size + encoder.encode(wm::Bytes(masks).first(8 * mask_count), {}, out.subspan(size));
+  const std::size_t size = encoder.encode(kinds, {}, out, kShortBlock);
+  return size +
+         encoder.encode(wm::Bytes(masks).first(8 * mask_count), {}, out.subspan(size), kShortBlock);
 }
 
 Selection Selection::read(wm::Bytes stream, std::size_t total, entropy::BlockDecoder& decoder) {
@@ -72,6 +73,17 @@ Selection Selection::read(wm::Bytes stream, std::size_t total, entropy::BlockDec
             next += some;
             return (mask & -some) | -all;
           }};
+}
+
+std::optional<std::vector<Range>> Selection::ranges() const {
+  std::vector<Range> ranges;
+  for (const auto& [first, bits] : words_) {
+    if (bits != full_word(first)) return std::nullopt;
+    if (ranges.empty() || ranges.back().first + ranges.back().count != first)
+      ranges.push_back({first, 0});
+    ranges.back().count += std::min<std::size_t>(64, total_ - first);
+  }
+  return ranges;
 }
 
 template <class Move>

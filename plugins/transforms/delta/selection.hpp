@@ -1,6 +1,7 @@
 // Which values of a chunk are coded. All others equal the base.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "support/entropy/entropy.hpp"
@@ -25,6 +26,9 @@ class Selection {
   }
   /// Writes to the start of `out`, which has room for `bound()`, and returns the size.
   std::size_t write(wm::Buffer out, entropy::BlockEncoder& encoder) const;
+
+  /// The selected values as ranges, if they are whole words.
+  [[nodiscard]] std::optional<std::vector<Range>> ranges() const;
 
   /// Packs the selected values of `all` into `selected`.
   void gather(wm::Bytes all, std::size_t width, wm::Buffer selected) const;

@@ -6,7 +6,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/entropy/entropy.hpp"
+
 namespace delta {
+
+/// For blocks of a few thousand symbols, which would otherwise be decoded one symbol at a time.
+inline constexpr entropy::Options kShortBlock{.symbols_per_lane = 256};
 
 struct Pairs {
   wm::Bytes values;
@@ -20,6 +25,12 @@ struct Pairs {
     const std::size_t size = std::min(limit, count() - first) * width;
     return {values.subspan(first * width, size), base.subspan(first * width, size), width};
   }
+};
+
+/// Values that lie side by side in a chunk.
+struct Range {
+  std::size_t first;
+  std::size_t count;
 };
 
 template <class Value>

@@ -30,9 +30,9 @@ auto version_of(const Status& s) {
 
 }  // namespace
 
-DiskStore::DiskStore(const std::string& path, const Status& status, bool trust_name)
+DiskStore::DiskStore(const std::string& path, const Status& status)
     : Store(path), real_path_(real_path(path)), status_(status) {
-  if (trust_name) digest_ = digest_in_name(name_of(real_path_));
+  digest_ = digest_in_name(name_of(real_path_));
   if (open_files < kMostOpenFiles) {
     file_ = File(path, O_RDONLY);
     ++open_files;

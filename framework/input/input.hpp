@@ -36,6 +36,7 @@ class Input {
   std::vector<std::shared_ptr<ArchiveStore>> archives;
   Identities identities;  ///< Of all that was opened, which no output may replace.
   Names unreadable = {};  ///< Why a salvage went without some archives.
+  bool allow_damaged = false;
 };
 
 struct OpenRequest {

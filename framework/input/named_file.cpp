@@ -97,7 +97,7 @@ NamedFile open_named_file(const std::string& path, const OpenRequest& request, R
                 [&] { return std::make_shared<DiskStore>(spool(source, run)); });
     }
     return is_stdin ? std::make_shared<DiskStore>(File::standard(STDIN_FILENO))
-                    : std::make_shared<DiskStore>(path, status, !request.allow_damaged);
+                    : std::make_shared<DiskStore>(path, status);
   };
 
   const Recognition found =

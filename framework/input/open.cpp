@@ -36,6 +36,7 @@ class InputOpener {
     } catch (const Error& error) {
       fail(WM_USAGE, "the inputs clash: ", error.what());
     }
+    input_.allow_damaged = request_.allow_damaged;
     if (request_.describe) describe();
     if (request_.part && !has_volumes_) {
       const std::vector<u64> shares = balance_files(input_.catalog, request_.part->count);
@@ -55,7 +56,7 @@ class InputOpener {
   }
 
   u64 add_from_disk(const std::string& source, const std::string& path, const Status& status) {
-    auto store = std::make_shared<DiskStore>(source, status, !request_.allow_damaged);
+    auto store = std::make_shared<DiskStore>(source, status);
     return add_plain(std::move(store), path, status);
   }
 

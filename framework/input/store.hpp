@@ -37,8 +37,8 @@ class Store {
 /// One file on a disk.
 class DiskStore : public Store {
  public:
-  /// With `trust_name`, a file that is named by a SHA-256, as caches name blobs, must have it.
-  DiskStore(const std::string& path, const Status& status, bool trust_name);
+  /// A file that is named by a SHA-256, as caches name blobs, must have that digest.
+  DiskStore(const std::string& path, const Status& status);
   /// For a file that has no path.
   explicit DiskStore(File file);
   ~DiskStore() override;

@@ -2,15 +2,15 @@
 
 namespace weightmill {
 
-Digests::Digests(const Input& input, Purpose purpose, Check check)
-    : input_(input), files_(input.origins.size()) {
+Digests::Digests(const Input& input, Purpose purpose, Host& host)
+    : input_(input), notes_(host.notes), files_(input.origins.size()) {
   const bool has_pipe = input.has_pipe();
   for (u64 file = 0; file < files_.size(); ++file) {
     const bool is_known = has_pipe || input.expected_digest(file).has_value();
     // Only a digest that an archive recorded is passed on unchecked; a name may lie.
     const bool is_recorded = is_known && input.origins[file].store->is_archive();
     files_[file].wanted =
-        (is_known && check == Check::kFull) || (purpose == Purpose::kRecord && !is_recorded);
+        (is_known && host.check == Check::kFull) || (purpose == Purpose::kRecord && !is_recorded);
   }
 }
 
@@ -55,9 +55,12 @@ void Digests::compare(u64 file) const {
   const std::optional<Digest>& actual = files_[file].digest;
   const std::optional<Digest> expected = actual ? input_.expected_digest(file) : std::nullopt;
   if (!expected || *expected == *actual) return;
-  damaged(input_.show(file), ": its SHA-256 is ", hex(*actual), ", but ",
-          input_.origins[file].store->is_archive() ? "the archive recorded " : "its blob is named ",
-          hex(*expected));
+  const bool is_recorded = input_.origins[file].store->is_archive();
+  const std::string sentence =
+      cat(input_.show(file), ": its SHA-256 is ", hex(*actual), ", but ",
+          is_recorded ? "the archive recorded " : "its blob is named ", hex(*expected));
+  if (is_recorded || !input_.allow_damaged) damaged(sentence);
+  notes_.add(cat("warning: ", sentence, "; its bytes are taken as they are"));
 }
 
 std::optional<Digest> Digests::result(u64 file) {

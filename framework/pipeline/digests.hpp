@@ -14,7 +14,7 @@ class Digests {
     kRecord  ///< Also hash all whose digest is not.
   };
 
-  Digests(const Input& input, Purpose purpose, Check check);
+  Digests(const Input& input, Purpose purpose, Host& host);
 
   [[nodiscard]] bool wants(u64 file) const { return files_[file].wanted; }
   /// Takes a file's bytes in order. Fails at its end if the digest is not the expected one.
@@ -40,6 +40,7 @@ class Digests {
   void compare(u64 file) const;
 
   const Input& input_;
+  Notes& notes_;
   std::deque<State> files_;
 };
 

@@ -9,7 +9,7 @@ FileFeed::FileFeed(const Input& input, Rules rules, Run& run)
     : input_(input),
       rules_(std::move(rules)),
       run_(run),
-      digests_(input, rules_.purpose, run.host.check),
+      digests_(input, rules_.purpose, run.host),
       lanes_(input.has_pipe() ? 1 : std::min(run.host.threads, 32U)),
       executor_(run, *this,
                 {rules_.fixed_memory + (input.has_pipe() ? 4 * input.largest_run() : 0),

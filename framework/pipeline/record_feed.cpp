@@ -13,7 +13,7 @@ RecordFeed::RecordFeed(const Recipe& recipe, Input& input, const BaseModel* base
       run_(run),
       plan_(make_plan(recipe, input, run)),
       encoder_(recipe, plan_, input, base),
-      digests_(input, Digests::Purpose::kRecord, run.host.check),
+      digests_(input, Digests::Purpose::kRecord, run.host),
       base_files_used_(base != nullptr ? base->input().origins.size() : 0) {
   plan_.layout.volume = std::move(volume);
   // A task holds a chunk and its record, which may be a little longer.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
-#include "input/named_file.hpp"
 #include "input/shares.hpp"
 #include "pipeline/file_feed.hpp"
 
@@ -85,35 +84,46 @@ std::string volume_path(const std::string& output, const Volume& volume, bool is
 }
 
 /// The size of the archive at `path`, if it is this volume, packed the same way from the same
-/// bytes.
-std::optional<u64> finished_size(const std::string& path, const WriteJob& job, Run& run) {
-  std::shared_ptr<ArchiveStore> archive;
+/// bytes, and still decodes to them.
+std::optional<u64> finished_size(const std::string& path, const WriteJob& job,
+                                 const std::shared_ptr<const BaseModel>& base, Run& run) {
   try {
-    archive = open_named_file(path, {.archive_mode = WM_OPEN_THOROUGH, .archives_only = true}, run)
-                  .archive;
+    // This share of the set is the one volume.
+    const Volume& ours = *job.volume;
+    Input packed = open_input({.paths = {path},
+                               .archive_mode = WM_OPEN_THOROUGH,
+                               .archives_only = true,
+                               .part = Share{ours.index, ours.fingerprints.size()}},
+                              run);
+    if (packed.archives.empty()) return std::nullopt;
+    const std::optional<Volume>& theirs = packed.archives.front()->layout().volume;
+    const auto is_same_file = [](const FileEntry& a, const FileEntry& b) {
+      return a.path == b.path && a.size == b.size && a.flags == b.flags;
+    };
+    if (!theirs || theirs->index != ours.index || theirs->recipe != ours.recipe ||
+        theirs->fingerprints.size() != ours.fingerprints.size() ||
+        !std::ranges::equal(packed.catalog.files, job.input.catalog.files, is_same_file)) {
+      return std::nullopt;
+    }
+    attach_base(packed, base);
+    const auto compare = [&](const Range& holds, Bytes bytes, Workspace& workspace) {
+      const Arena::Frame frame(workspace.coder.scratch());
+      const Buffer source = workspace.coder.scratch().allocate(bytes.size());
+      job.input.read(holds.index, holds.offset, source, workspace);
+      if (!same_bytes(bytes, source)) damaged("its source has changed");
+    };
+    run.begin("comparing", packed.catalog.total_bytes());
+    FileFeed(
+        packed,
+        {.memory_per_worker = packed.largest_run() + job.input.read_memory(), .examine = compare},
+        run)
+        .drain();
+    job.input.finish();
+    return packed.stored_bytes();
   } catch (const Error& error) {
     if (error.status() != WM_DAMAGED) throw;
     return std::nullopt;
   }
-  const std::optional<Volume>& theirs = archive->layout().volume;
-  const Volume& ours = *job.volume;
-  if (!theirs || theirs->index != ours.index || theirs->recipe != ours.recipe ||
-      theirs->fingerprints.size() != ours.fingerprints.size() ||
-      theirs->fingerprints[ours.index - 1] != ours.fingerprints[ours.index - 1]) {
-    return std::nullopt;
-  }
-  run.begin("comparing", job.input.catalog.total_bytes());
-  FileFeed feed(job.input, {.purpose = Digests::Purpose::kRecord}, run);
-  feed.drain();
-  const Catalog packed = archive->take_catalog();
-  if (packed.files.size() != feed.digests().size()) return std::nullopt;
-  for (u64 file = 0; file < packed.files.size(); ++file) {
-    if (archive->digest(file) != feed.digests()[file] ||
-        packed.files[file].flags != job.input.catalog.files[file].flags) {
-      return std::nullopt;
-    }
-  }
-  return archive->size();
 }
 
 /// Volumes that appear inside the input would change what later runs take the input to be.
@@ -152,7 +162,8 @@ void write_volumes(const Conversion& conversion, const ConvertRequest& request, 
                                  : volume_path(request.output, volume, job.recipe.wrap.has_value());
     const std::optional<Status> status = path == "-" ? std::nullopt : status_of(path);
     const bool may_keep = !request.part && status && S_ISREG(status->st_mode);
-    if (const std::optional<u64> size = may_keep ? finished_size(path, job, run) : std::nullopt) {
+    if (const std::optional<u64> size =
+            may_keep ? finished_size(path, job, conversion.base, run) : std::nullopt) {
       run.host.notes.add(
           cat("kept ", quote(path), ": it is finished and its sources are unchanged"));
       result.output_bytes += *size;

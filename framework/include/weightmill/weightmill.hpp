@@ -124,8 +124,8 @@ struct PartInfo {
 
 struct TensorInfo {
   std::string name;
-  std::string type;               ///< As recipes match it: "bf16".
-  std::string label;              ///< As its format spells it: "BF16".
+  std::string type;               ///< As recipes match it.
+  std::string label;              ///< As its format spells it.
   std::uint32_t block_bytes = 0;  ///< Both are 0 if the type is unknown or has several parts.
   std::uint32_t block_items = 0;
   std::vector<std::uint64_t> shape = {};  ///< Outermost first.

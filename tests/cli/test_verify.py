@@ -1,0 +1,124 @@
+"""Proving that an archive is whole, and saving what is left of one that is not."""
+
+import hashlib
+import json
+import os
+
+import pytest
+from models import flip, folder_of, layers, model_in, shards_in, state_of, weights
+
+
+@pytest.fixture
+def source(tmp_path):
+    return shards_in(tmp_path / "in")
+
+
+@pytest.fixture
+def archive(wm, source, tmp_path):
+    """Stored, so that a tensor's bytes can be found in it."""
+    wm("pack", source, "-o", tmp_path / "a.mill", "--recipe", "store")
+    return tmp_path / "a.mill"
+
+
+def place_of(archive, shard):
+    return archive.read_bytes().index(weights([0, shard]).tobytes()) + 1000
+
+
+@pytest.mark.parametrize("check", ["full", "fast"])
+@pytest.mark.parametrize("piped", [False, True])
+def test_a_flipped_bit_names_its_file_and_tensor(wm, archive, tmp_path, check, piped):
+    flip(archive, place_of(archive, 2))
+    name, data = ("-", archive.read_bytes()) if piped else (archive, None)
+    done = wm("unpack", name, "-o", tmp_path / "out", "--check", check, input=data, status=1)
+    assert "file 'shard-2.safetensors', tensor 'w2'" in done.stderr and "checksum" in done.stderr
+    assert sorted(os.listdir(tmp_path)) == ["a.mill", "in"]
+
+
+def test_verify_names_every_damaged_file(wm, archive):
+    assert wm.json("verify", archive)["digests"] == 5
+    flip(archive, place_of(archive, 0))
+    flip(archive, place_of(archive, 3))
+    failures = wm.json("verify", archive, status=1)["failures"]
+    assert [failure["name"] for failure in failures] == [
+        "shard-0.safetensors",
+        "shard-3.safetensors",
+    ]
+
+
+def test_verify_against_names_every_difference(wm, source, archive):
+    assert "identical" in wm("verify", archive, "--against", source).stdout
+    flip(source / "shard-1.safetensors", 5000)
+    (source / "shard-2.safetensors").unlink()
+    folder_of(source, {"config.json": b"{ }", "extra": b""})
+    failures = wm.json("verify", archive, "--against", source, status=1)["failures"]
+    causes = {failure["name"]: failure["cause"] for failure in failures}
+    assert causes.keys() == {"config.json", "extra", "shard-1.safetensors", "shard-2.safetensors"}
+    assert "tensor 'w1': differs from the source at byte 5000" in causes["shard-1.safetensors"]
+
+
+def test_verify_refuses_a_file_that_nothing_vouches_for(wm, source):
+    assert "nothing to verify" in wm("verify", source / "config.json", status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["in", "a.mill"])
+def test_a_manifest_is_checked_tensor_by_tensor(wm, archive, tmp_path, name):
+    digests = {f"w{i}": hashlib.sha256(weights([0, i]).tobytes()).hexdigest() for i in range(3)}
+    manifest = tmp_path / "NATIVE_MANIFEST.json"
+
+    def verify(rows, status):
+        tensors = [{"name": key, "sha256": value, "shape": [1]} for key, value in rows.items()]
+        manifest.write_text(json.dumps({"model": {"name": 1}, "tensors": tensors}), "utf-8-sig")
+        return wm.json("verify", tmp_path / name, "--manifest", manifest, status=status)
+
+    assert verify(digests, 0)["tensors"] == 3
+    wrong = verify(digests | {"w0": "0" * 64, "w2": digests["w1"], "absent": "0" * 64}, 1)
+    assert {failure["name"] for failure in wrong["failures"]} == {"w0", "w2", "absent"}
+    listed = {row["name"]: row["sha256"] for row in wm.tensors(tmp_path / name, "--sha256")}
+    assert digests.items() <= listed.items()
+
+
+def test_salvage_restores_the_files_before_a_cut_and_lists_the_others(
+    wm, source, archive, tmp_path
+):
+    archive.write_bytes(archive.read_bytes()[: place_of(archive, 2)])
+    assert "truncated" in wm("unpack", archive, "-o", tmp_path / "out", status=1).stderr
+    result = wm.json("unpack", archive, "-o", tmp_path / "out", "--salvage", status=1)
+    lost = [file["name"] for file in result["lost"]]
+    assert lost == ["shard-2.safetensors", "shard-3.safetensors"]
+    assert state_of(tmp_path / "out") == {
+        k: v for k, v in state_of(source).items() if k not in lost
+    }
+
+
+def test_salvage_loses_nothing_to_a_damaged_catalog(wm, source, archive, tmp_path):
+    flip(archive, 3 * 512 + 60)
+    wm("verify", archive, status=1)
+    wm("unpack", archive, "-o", tmp_path / "out", "--salvage")
+    assert state_of(tmp_path / "out") == state_of(source)
+
+
+def test_inspect_totals_by_type_and_category(wm, tmp_path):
+    names = {
+        "blk.0.attn_output.weight": "attention",
+        "blk.0.attn_norm.weight": "norm",
+        "model.layers.0.mlp.up_proj.weight": "mlp",
+        "encoder.layer.0.output.dense.weight": "mlp",
+        "token_embd.weight": "embedding",
+        "output.weight": "lm_head",
+        "two_words": "other",
+    }
+    source = folder_of(
+        tmp_path / "in", {"m.safetensors": {name: weights(0, (4, 5)) for name in names}}
+    )
+    assert {row["name"]: row["tensor_category"] for row in wm.tensors(source)} == names
+    rows = [line.split() for line in wm("inspect", source).stdout.splitlines()]
+    assert ["BF16", "7", "140", "280", "B", "100.0%"] in rows
+    assert ["mlp", "2", "40", "80", "B", "28.6%"] in rows
+
+
+def test_tensors_of_one_name_in_two_files_are_both_reachable(wm, tmp_path):
+    source = folder_of(model_in(tmp_path / "in"), {"vae/model.safetensors": layers(1, 1)})
+    assert [row["name"] for row in wm.tensors(source)] == [
+        *layers(),
+        "vae/model.safetensors:layers.0.weight",
+    ]

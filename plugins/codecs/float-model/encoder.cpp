@@ -18,7 +18,7 @@ constexpr std::size_t kFewestModelled = 8192;
 constexpr std::size_t kNumbersPerException = 256;
 
 constexpr entropy::Options kQuick{.sample = 16384, .symbols_per_lane = 256};
-constexpr entropy::Options kThorough{.symbols_per_lane = 2048};
+constexpr entropy::Options kThorough{.symbols_per_lane = 4096};
 
 /// The chunk in the narrowest type that holds all its values.
 struct Numbers {

@@ -1,104 +1,35 @@
-// The fit is in floating point, yet the same on every machine: it uses only the operations that
-// IEEE 754 defines exactly, in a fixed order, and the build forbids fusing them.
-#include <algorithm>
-#include <bit>
-#include <cmath>
-#include <utility>
-
 #include "codecs/float-model/fit.hpp"
+#include "codecs/float-model/outer.hpp"
 
 namespace floats {
 namespace {
 
-using Series = std::vector<float>;
-
 /// The range of means that share a table, in deviations.
 constexpr float kClassWidth = 0.3F;
-constexpr int kRounds = 6;
+constexpr std::uint8_t kLastClass = 31;
+constexpr int kRounds = 8;
+/// Of a normal distribution: its deviation over its mean magnitude.
+constexpr float kDeviationPerMean = 1.2533F;
+/// The natural logarithm of an eighth of an octave.
+constexpr float kEighth = 0.08664F;
 
-/// The sum of `term(i)`, in eight parts so that it vectorises without being reordered.
-template <class Term>
-float sum_over(std::size_t count, Term term) {
-  std::array<float, 8> parts{};
-  std::size_t at = 0;
-  for (; at + 8 <= count; at += 8) {
-#pragma GCC unroll 1
-    for (std::size_t part = 0; part < 8; ++part) parts[part] += term(at + part);
+/// What undoes each change of scale, a signed byte of eighths of an octave.
+constexpr auto kUndo = [] {
+  std::array<float, 256> factors{1};
+  for (std::size_t byte = 1; byte <= 128; ++byte) {
+    factors[byte] = factors[byte - 1] / 1.0905077F;
+    factors[256 - byte] = 1 / factors[byte];
   }
-  float sum = 0;
-  for (; at < count; ++at) sum += term(at);
-  for (const float part : parts) sum += part;
-  return sum;
-}
-
-float length_of(const Series& series) {
-  return std::sqrt(
-      sum_over(series.size(), [&](std::size_t at) { return series[at] * series[at]; }));
-}
-
-float largest_in(const Series& series) {
-  float largest = 0;
-  for (const float value : series) largest = std::max(largest, std::abs(value));
-  return largest;
-}
-
-float median_of(Series series) {
-  const auto middle = series.begin() + std::ssize(series) / 2;
-  std::ranges::nth_element(series, middle);
-  return *middle;
-}
-
-std::int8_t to_byte(float value) {
-  return static_cast<std::int8_t>(std::floor(std::clamp(value, -127.0F, 127.0F) + 0.5F));
-}
-
-float log2_of(float value) {
-  const auto bits = std::bit_cast<std::uint32_t>(value);
-  const auto fraction = static_cast<float>(entropy::log2_fixed((bits & 0x7FFFFF) | 0x800000));
-  return static_cast<float>(bits >> 23) - 150 + fraction / entropy::kBit;
-}
-
-float cost_of(const auto& values) {
-  entropy::Histogram counts{};
-  for (const auto value : values) ++counts[static_cast<std::uint8_t>(value)];
-  return static_cast<float>(entropy::cost_with_table(counts) / entropy::kBit) + 100;
-}
-
-/// Something with a value for each row and one for each column, which stands for their product.
-struct Outer {
-  Series rows;
-  Series columns;
-};
-using Side = Series Outer::*;
-
-Side other(Side side) { return side == &Outer::rows ? &Outer::columns : &Outer::rows; }
-
-/// Rounds a term for classes of `class_width`. An error in one side is multiplied by the other's
-/// length, and a step of three deviations balances that error against the bits that it saves.
-Factor round_term(const Outer& term, float class_width) {
-  const auto step_of = [&](Side side) {
-    return std::max(3 / length_of(term.*other(side)), largest_in(term.*side) / 127);
-  };
-  const float row_step = step_of(&Outer::rows);
-  const float column_step = step_of(&Outer::columns);
-  const float wanted = 256 * row_step * column_step / class_width;
-  const float gain = std::clamp(std::ceil(wanted), 1.0F, 255.0F);
-  const float stretch = std::sqrt(gain / wanted);
-
-  Factor factor{static_cast<std::uint8_t>(gain), {}, {}};
-  for (const float value : term.rows) factor.rows.push_back(to_byte(value / (row_step * stretch)));
-  for (const float value : term.columns)
-    factor.columns.push_back(to_byte(value / (column_step * stretch)));
-  return factor;
-}
+  return factors;
+}();
 
 /// Keeps number = scale x (sum of terms + residue), with the residue's deviation near 1.
 class Fit {
  public:
   Fit(wm::Bytes heads, std::size_t row_length, Number number, std::span<float> work)
-      : residue_(work.first(heads.size())),
+      : residue_{work.first(heads.size()), row_length},
         width_(row_length),
-        height_((heads.size() + row_length - 1) / row_length),
+        height_(residue_.height()),
         scale_{Series(height_, 1), Series(width_, 1)} {
     // Each head stands for the middle of its range, with the lowest normal number as 2.
     const unsigned bits = fraction_bits(number);
@@ -111,18 +42,17 @@ class Fit {
           exponent == 0 ? 2 * fraction : (1 + fraction) * static_cast<float>(1U << exponent);
       values[head + 128] = -values[head];
     }
-    std::ranges::transform(heads, residue_.begin(),
+    std::ranges::transform(heads, residue_.values.begin(),
                            [&](std::uint8_t head) { return values[head]; });
     normalise();
   }
 
   /// Moves the spread of each row, and then of each column, from the residue to the scale.
   void normalise() {
-    constexpr float kDeviationPerMean = 1.2533F;
     Series columns(width_);
     Series least = least_spreads(&Outer::rows);
     for (std::size_t r = 0; r < height_; ++r) {
-      const std::span<float> row = row_at(r);
+      const std::span<float> row = residue_.row(r);
       const float total = sum_over(row.size(), [&](std::size_t c) { return std::abs(row[c]); });
       const float spread = kDeviationPerMean * total / static_cast<float>(row.size());
       const float inverse = rescale(&Outer::rows, r, std::max(spread, least[r]));
@@ -134,30 +64,60 @@ class Fit {
       columns[c] = rescale(&Outer::columns, c, std::max(spread, least[c]));
     }
     for (std::size_t r = 0; r < height_; ++r) {
-      const std::span<float> row = row_at(r);
+      const std::span<float> row = residue_.row(r);
       for (std::size_t c = 0; c < row.size(); ++c) row[c] *= columns[c];
     }
   }
 
-  /// Moves the residue's strongest term to the mean, unless it would cost more than it saves.
-  bool add_term() {
-    Outer term = strongest_term();
+  [[nodiscard]] Outer next_term() const {
+    return strongest_term(residue_, kRounds, [](float value) { return value; });
+  }
+
+  /// Whether a term changes the spreads.
+  [[nodiscard]] bool is_strong(const Outer& term) const {
+    return length_of(term.rows) > std::sqrt(count() / 32);
+  }
+
+  /// Some rows are louder in some columns only. Moves that to the scale, if it pays. Terms are
+  /// relative to the scale, so there must be none yet.
+  bool add_spread() {
+    Outer term = strongest_term(residue_, 5, [](float value) {
+      return kDeviationPerMean * std::min(std::abs(value), 5.0F) - 1;
+    });
+    // Chance alone would give about this much.
+    if (length_of(term.rows) <
+        0.9F * (std::sqrt(static_cast<float>(width_)) + std::sqrt(static_cast<float>(height_))))
+      return false;
+    // The logarithm of a spread grows more slowly than the spread.
+    for (float& value : term.rows) value *= 0.9F;
+    Factor spread = round_term(term, 0.75F, kEighth);
+    if (saving_by(spread) < cost_of(spread) + count() / 1000) return false;
+    for_each_change(spread, [](float& value, std::int8_t change) {
+      value *= kUndo[static_cast<std::uint8_t>(change)];
+    });
+    spreads_.push_back(std::move(spread));
+    normalise();
+    return true;
+  }
+
+  /// Moves a term from the residue to the mean, if it pays.
+  bool add_term(Outer term) {
     const float strength = length_of(term.rows);
     if (strength < 1) return false;
-    // Each unit of variance that is explained is worth 1 / (2 ln 2) bits. Rounding gives some back.
+    // Each unit of variance that is explained is worth 1 / (2 ln 2) bits. Rounding gives some back,
+    // and the first term brings more tables.
     const float explained = strength * strength - 0.75F * static_cast<float>(width_ + height_);
-    const Factor factor = round_term(term, kClassWidth);
-    const float tables = terms_.empty() ? static_cast<float>(residue_.size()) / 400 : 0;
-    if (0.6F * explained < cost_of(factor.rows) + cost_of(factor.columns) + tables) return false;
+    const float tables = terms_.empty() ? count() / 300 : 0;
+    if (0.62F * explained < cost_of(round_term(term, 1, kClassWidth)) + tables) return false;
 
     for (std::size_t r = 0; r < height_; ++r) {
-      const std::span<float> row = row_at(r);
+      const std::span<float> row = residue_.row(r);
       const float weight = term.rows[r];
       for (std::size_t c = 0; c < row.size(); ++c) row[c] -= weight * term.columns[c];
     }
+    const bool strong = is_strong(term);
     terms_.push_back(std::move(term));
-    // A weak term hardly changes the spreads.
-    if (strength * strength > static_cast<float>(residue_.size()) / 32) {
+    if (strong) {
       normalise();
       normalise();
     }
@@ -174,17 +134,42 @@ class Fit {
     model.rows = round_scales(&Outer::rows);
     model.columns = round_scales(&Outer::columns);
     model.columns.resize(width_ + kSlack);
-    for (const Outer& term : terms_) {
-      model.factors.push_back(round_term(term, kClassWidth));
-      model.factors.back().columns.resize(width_ + kSlack);
-    }
-    model.last_class = 31;
+    model.spreads = std::move(spreads_);
+    for (const Outer& term : terms_) model.means.push_back(round_term(term, 1, kClassWidth));
+    model.last_class = kLastClass;
     return model;
   }
 
  private:
-  std::span<float> row_at(std::size_t r) const {
-    return residue_.subspan(r * width_, std::min(width_, residue_.size() - r * width_));
+  [[nodiscard]] float count() const { return static_cast<float>(residue_.values.size()); }
+
+  /// Calls `visit(number, change)` with the change of scale that a factor gives each number.
+  template <class Visit>
+  void for_each_change(const Factor& factor, Visit visit) {
+    for (std::size_t r = 0; r < height_; ++r) {
+      const std::span<float> row = residue_.row(r);
+      const int weight = factor.gain * factor.rows[r];
+      for (std::size_t c = 0; c < row.size(); ++c)
+        visit(row[c], static_cast<std::int8_t>(weight * factor.columns[c] >> 8));
+    }
+  }
+
+  /// In bits. Outliers make any formula err, so it counts the residue with and without the factor.
+  float saving_by(const Factor& spread) {
+    const auto bin = [](float value) {
+      return static_cast<std::uint8_t>(std::clamp(8 * value + 128, 0.0F, 255.0F));
+    };
+    entropy::Histogram before{};
+    entropy::Histogram after{};
+    std::int64_t eighths = 0;
+    for_each_change(spread, [&](float value, std::int8_t change) {
+      ++before[bin(value)];
+      ++after[bin(value * kUndo[static_cast<std::uint8_t>(change)])];
+      eighths += change;
+    });
+    const auto saved =
+        static_cast<std::int64_t>(entropy::ideal_cost(before) - entropy::ideal_cost(after));
+    return static_cast<float>(saved) / entropy::kBit - static_cast<float>(eighths) / 8;
   }
 
   /// Multiplies one scale by `spread` at the expense of the terms, and returns the inverse.
@@ -205,27 +190,6 @@ class Fit {
       }
     }
     return least;
-  }
-
-  /// Power iteration from the columns' sums. The result's columns have length 1.
-  [[nodiscard]] Outer strongest_term() const {
-    Outer term{Series(height_, 1), Series(width_)};
-    Series next(width_);
-    for (int round = 0; round <= kRounds; ++round) {
-      for (std::size_t r = 0; r < height_; ++r) {
-        const std::span<const float> row = row_at(r);
-        if (round != 0) {
-          term.rows[r] =
-              sum_over(row.size(), [&](std::size_t c) { return row[c] * term.columns[c]; });
-        }
-        const float weight = term.rows[r];
-        for (std::size_t c = 0; round != kRounds && c < row.size(); ++c) next[c] += weight * row[c];
-      }
-      if (round == kRounds) break;
-      const float length = length_of(next) + 0x1p-20F;
-      for (std::size_t c = 0; c < width_; ++c) term.columns[c] = std::exchange(next[c], 0) / length;
-    }
-    return term;
   }
 
   /// Offsets in eighths of an octave, as coarse as is cheapest.
@@ -256,16 +220,17 @@ class Fit {
     }
     // The mean is relative to the scale that the decoder will know.
     for (std::size_t at = 0; at < best.size(); ++at) {
-      const float change = std::clamp(best_misses[at], -8.0F, 8.0F) * 0.0866F;
+      const float change = std::clamp(best_misses[at], -8.0F, 8.0F) * kEighth;
       rescale(side, at, (2 + change) / (2 - change));
     }
     return best;
   }
 
-  std::span<float> residue_;
+  Matrix residue_;
   std::size_t width_;
   std::size_t height_;
   Outer scale_;
+  std::vector<Factor> spreads_;
   std::vector<Outer> terms_;
 };
 
@@ -275,7 +240,10 @@ Model fit_closely(wm::Bytes heads, std::size_t row_length, Number number, std::s
                   std::span<float> work) {
   Fit fit(heads, row_length, number, work);
   fit.normalise();
-  while (rank != 0 && fit.add_term()) --rank;
+  if (rank == 0) return fit.finish();
+  Outer term = fit.next_term();
+  if (!fit.is_strong(term) && fit.add_spread()) term = fit.next_term();
+  while (fit.add_term(std::move(term)) && --rank != 0) term = fit.next_term();
   return fit.finish();
 }
 

@@ -32,11 +32,14 @@ void write_model(const Model& model, Method method, entropy::BlockEncoder& coder
     out.put(model.order).u8(model.short_codes ? 1 : 0);
     return;
   }
-  out.u8(model.last_class).varint(model.factors.size());
-  for (const Factor& factor : model.factors) {
-    out.u8(factor.gain);
-    write_series(factor.rows, model.rows.size(), coder, out);
-    write_series(factor.columns, model.row_length, coder, out);
+  out.u8(model.last_class);
+  for (const std::vector<Factor>* factors : {&model.spreads, &model.means}) {
+    out.varint(factors->size());
+    for (const Factor& factor : *factors) {
+      out.u8(factor.gain);
+      write_series(factor.rows, model.rows.size(), coder, out);
+      write_series(factor.columns, model.row_length, coder, out);
+    }
   }
 }
 
@@ -57,11 +60,13 @@ Model read_model(std::size_t count, Method method, entropy::BlockDecoder& coder,
   }
   model.last_class = in.u8();
   if (model.last_class >= kMaxClasses) wm::damaged("there are more than ", kMaxClasses, " classes");
-  model.factors.resize(in.varint(kMaxFactors, "the number of factors"));
-  for (Factor& factor : model.factors) {
-    factor.gain = in.u8();
-    factor.rows = read_series<std::int8_t>(rows, 0, coder, in);
-    factor.columns = read_series<std::int16_t>(model.row_length, kSlack, coder, in);
+  for (std::vector<Factor>* factors : {&model.spreads, &model.means}) {
+    factors->resize(in.varint(kMaxFactors, "the number of factors"));
+    for (Factor& factor : *factors) {
+      factor.gain = in.u8();
+      factor.rows = read_series<std::int8_t>(rows, 0, coder, in);
+      factor.columns = read_series<std::int16_t>(model.row_length, kSlack, coder, in);
+    }
   }
   return model;
 }

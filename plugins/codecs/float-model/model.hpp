@@ -28,7 +28,7 @@ constexpr Order natural_order() {
   return order;
 }
 
-/// One term of the mean: gain x rows[r] x columns[c], in 256ths of a class.
+/// A matrix of rank one: gain x rows[r] x columns[c] / 256.
 struct Factor {
   std::uint8_t gain = 0;
   std::vector<std::int8_t> rows;
@@ -45,7 +45,9 @@ struct Model {
   Order order = natural_order();  ///< Ranks only, as is `short_codes`.
   bool short_codes = false;
 
-  std::vector<Factor> factors;  ///< Contexts only, as is `last_class`.
+  // Contexts only.
+  std::vector<Factor> spreads;  ///< Add to the scale, in eighths of an octave.
+  std::vector<Factor> means;    ///< In classes.
   std::uint8_t last_class = 0;
 };
 

@@ -81,7 +81,7 @@ class FloatModel {
 
 WEIGHTMILL_PLUGINS(wm::Plugin("float-model", "Codes floats by the scales of their rows and columns")
                        .choice("effort", "fast", "fast,max", "max is smaller, and slower both ways")
-                       .integer("rank", 4, {0, floats::kMaxFactors},
+                       .integer("rank", 8, {0, floats::kMaxFactors},
                                 "the most factors of the mean that max fits")
                        .flag("decline_repeats", true,
                              "leave masks, runs and repeated rows to the next step")

@@ -13,89 +13,104 @@
 HWY_BEFORE_NAMESPACE();
 namespace floats::HWY_NAMESPACE {
 
-/// Calls `visit(row, column, at, length)` for each piece of a row in a run of numbers.
-template <class Visit>
-HWY_INLINE void for_each_row(std::size_t row_length, std::size_t first, std::size_t count,
-                             Visit visit) {
-  std::size_t column = first % row_length;
-  for (std::size_t at = 0, row = first / row_length; at < count; ++row, column = 0) {
-    const std::size_t length = std::min(row_length - column, count - at);
-    visit(row, column, at, length);
+/// Walks over the pieces of rows that make up a run of numbers.
+struct Piece {
+  Piece(std::size_t width, std::size_t first, std::size_t count)
+      : row_length(width),
+        end(count),
+        row(first / width),
+        column(first % width),
+        length(std::min(width - column, count)) {}
+
+  void advance() {
     at += length;
+    ++row;
+    column = 0;
+    length = std::min(row_length, end - at);
   }
-}
+
+  std::size_t row_length;
+  std::size_t end;
+  std::size_t row;
+  std::size_t column;
+  std::size_t length;
+  std::size_t at = 0;  ///< In the run.
+};
 
 void add_offsets(const Model& model, std::size_t first, wm::Buffer sums) {
-  for_each_row(model.row_length, first, sums.size(),
-               [&](std::size_t row, std::size_t column, std::size_t at, std::size_t length)
-                   HWY_ATTR {
-                     const Vector offset = all(model.rows[row]);
-                     const std::uint8_t* from = &model.columns[column];
-                     std::uint8_t* to = &sums[at];
-                     for (std::size_t i = 0; i < length; i += kLanes)
-                       store(hn::Add(offset, load(from + i)), to + i);
-                   });
+  for (Piece piece(model.row_length, first, sums.size()); piece.length != 0; piece.advance()) {
+    const Vector offset = all(model.rows[piece.row]);
+    const std::uint8_t* columns = &model.columns[piece.column];
+    for (std::size_t i = 0; i < piece.length; i += kLanes) {
+      store(hn::Add(offset, load(columns + i)), sums.data() + piece.at + i);
+    }
+  }
 }
 
-/// Writes the high byte of each mean in a piece of a row.
-HWY_INLINE void find_means(const std::vector<Factor>& factors, std::size_t row, std::size_t column,
-                           std::size_t length, std::uint8_t* means) {
-  const hn::CappedTag<std::int16_t, kLine / 2> words;
-  const hn::Rebind<std::int8_t, decltype(words)> bytes;
-  const std::size_t count = factors.size();
-  std::array<hn::Vec<decltype(words)>, kMaxFactors> weights;
-  std::array<const std::int16_t*, kMaxFactors> columns;
-  for (std::size_t k = 0; k < count; ++k) {
-    weights[k] = hn::Set(words, static_cast<std::int16_t>(factors[k].gain * factors[k].rows[row]));
-    columns[k] = &factors[k].columns[column];
+/// Sums factors over a piece of a row.
+class FactorSums {
+ public:
+  HWY_INLINE FactorSums(const std::vector<Factor>& factors, std::size_t row, std::size_t column)
+      : count_(factors.size()) {
+    for (std::size_t k = 0; k < count_; ++k) {
+      weights_[k] =
+          hn::Set(kWords, static_cast<std::int16_t>(factors[k].gain * factors[k].rows[row]));
+      columns_[k] = &factors[k].columns[column];
+    }
   }
-  const std::size_t lanes = hn::Lanes(words);
-  for (std::size_t i = 0; i < length; i += 2 * lanes) {
-    auto left = hn::Zero(words);
-    auto right = hn::Zero(words);
-    for (std::size_t k = 0; k < count; ++k) {
-      left = hn::Add(left, hn::Mul(weights[k], hn::LoadU(words, columns[k] + i)));
-      right = hn::Add(right, hn::Mul(weights[k], hn::LoadU(words, columns[k] + i + lanes)));
+
+  /// The high byte of each 16-bit sum.
+  [[nodiscard]] HWY_INLINE Vector at(std::size_t column) const {
+    auto left = hn::Zero(kWords);
+    auto right = hn::Zero(kWords);
+    for (std::size_t k = 0; k < count_; ++k) {
+      left = hn::Add(left, hn::Mul(weights_[k], hn::LoadU(kWords, columns_[k] + column)));
+      right = hn::Add(right,
+                      hn::Mul(weights_[k], hn::LoadU(kWords, columns_[k] + column + kLanes / 2)));
     }
 #if HWY_TARGET == HWY_SCALAR
-    hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<8>(left)), bytes,
-               reinterpret_cast<std::int8_t*>(means + i));
-    hn::StoreU(hn::DemoteTo(bytes, hn::ShiftRight<8>(right)), bytes,
-               reinterpret_cast<std::int8_t*>(means + i + 1));
+    return all(static_cast<std::uint8_t>(hn::GetLane(left) >> 8));
 #else
-    (void)bytes;
-    store(hn::ConcatOdd(kBytes, hn::BitCast(kBytes, right), hn::BitCast(kBytes, left)), means + i);
+    return hn::ConcatOdd(kBytes, hn::BitCast(kBytes, right), hn::BitCast(kBytes, left));
 #endif
   }
-}
+
+ private:
+  using Words = hn::CappedTag<std::int16_t, kLine / 2>;
+  static constexpr Words kWords{};
+
+  std::size_t count_;
+  std::array<hn::Vec<Words>, kMaxFactors> weights_;
+  std::array<const std::int16_t*, kMaxFactors> columns_;
+};
 
 void predict_in_context(const Model& model, Number number, std::size_t first,
                         wm::Buffer predictions, std::uint8_t* contexts) {
-  const bool has_means = !model.factors.empty();
+  const bool has_spreads = !model.spreads.empty();
+  const bool has_means = !model.means.empty();
   const int shift = 3 - static_cast<int>(fraction_bits(number));
   const Vector last_class = all(model.last_class);
-  for_each_row(model.row_length, first, predictions.size(),
-               [&](std::size_t row, std::size_t column, std::size_t at, std::size_t length)
-                   HWY_ATTR {
-                     std::uint8_t* to = &predictions[at];
-                     std::uint8_t* context = contexts + at;
-                     if (has_means) find_means(model.factors, row, column, length, context);
-                     const Vector offset = all(model.rows[row]);
-                     const std::uint8_t* from = &model.columns[column];
-                     for (std::size_t i = 0; i < length; i += kLanes) {
-                       const Vector scale = hn::Add(offset, load(from + i));
-                       Vector prediction = hn::ShiftRightSame(keep(scale, 0xF8), shift);
-                       Vector phase = keep(hn::ShiftRight<1>(scale), 3);
-                       if (has_means) {
-                         const Vector mean = load(context + i);
-                         const Vector size = hn::Min(hn::Min(mean, hn::Not(mean)), last_class);
-                         prediction = hn::Xor(prediction, keep(mean, 0x80));
-                         phase = hn::Or(phase, hn::ShiftLeft<2>(size));
-                       }
-                       store(prediction, to + i);
-                       store(phase, context + i);
-                     }
-                   });
+  for (Piece piece(model.row_length, first, predictions.size()); piece.length != 0;
+       piece.advance()) {
+    const FactorSums spreads(model.spreads, piece.row, piece.column);
+    const FactorSums means(model.means, piece.row, piece.column);
+    const Vector offset = all(model.rows[piece.row]);
+    const std::uint8_t* columns = &model.columns[piece.column];
+    for (std::size_t i = 0; i < piece.length; i += kLanes) {
+      Vector scale = hn::Add(offset, load(columns + i));
+      if (has_spreads) scale = hn::Add(scale, spreads.at(i));
+      Vector prediction = hn::ShiftRightSame(keep(scale, 0xF8), shift);
+      Vector context = keep(hn::ShiftRight<1>(scale), 3);
+      if (has_means) {
+        const Vector mean = means.at(i);
+        prediction = hn::Xor(prediction, keep(mean, 0x80));
+        context =
+            hn::Or(context, hn::ShiftLeft<2>(hn::Min(hn::Min(mean, hn::Not(mean)), last_class)));
+      }
+      store(prediction, predictions.data() + piece.at + i);
+      store(context, contexts + piece.at + i);
+    }
+  }
 }
 
 void subtract(wm::Buffer heads, const std::uint8_t* predictions) {

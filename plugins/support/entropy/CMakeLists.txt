@@ -1,1 +1,1 @@
-weightmill_plugin_support(entropy SOURCES table.cpp decoder.cpp KERNELS encoder.cpp rans.cpp)
+weightmill_plugin_support(entropy SOURCES table.cpp description.cpp KERNELS decoder.cpp encoder.cpp rans.cpp)

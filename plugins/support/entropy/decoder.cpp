@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/entropy/description.hpp"
 #include "support/entropy/entropy.hpp"
 
 namespace entropy {
@@ -32,8 +33,7 @@ void BlockDecoder::open(wm::Cursor& in, std::size_t count) {
       wm::damaged("an entropy block starts from an impossible state");
     }
   }
-  literals_ = in.sized();
-  escapes_ = !literals_.empty();
+  read_literals(in);
   words_ = in.take(2 * in.varint(count, "an entropy block's word count"));
   in_tail_ = false;
 }
@@ -42,16 +42,13 @@ void BlockDecoder::read_tables(wm::Cursor& in) {
   const unsigned precision = tables_.precision;
   std::span<std::uint32_t> unfilled = entries_.take((tables_.last_context + 1U) << precision);
   tables_.entries = unfilled.data();
-  BitReader bits(in);
+  TableReader reader(in, precision);
   while (!unfilled.empty()) {
-    const std::uint32_t shift = bits.number();
-    if (shift > precision) wm::damaged("a frequency table has fewer than no bits");
-    const Table table = read_table(precision - shift, bits);
-    const std::size_t shares = bits.number() + 1;
+    const auto [frequencies, shares] = reader.read();
     if (shares > unfilled.size() >> precision) wm::damaged("an entropy block has too many tables");
     std::uint32_t start = 0;
     for (unsigned symbol = 0; symbol < 256; ++symbol) {
-      const std::uint32_t frequency = table.frequencies[symbol] << shift;
+      const std::uint32_t frequency = frequencies[symbol];
       std::ranges::fill(unfilled.subspan(start, frequency),
                         make_entry((1U << precision) - frequency, start, symbol));
       start += frequency;
@@ -61,6 +58,23 @@ void BlockDecoder::read_tables(wm::Cursor& in) {
     }
     unfilled = unfilled.subspan(shares << precision);
   }
+}
+
+void BlockDecoder::read_literals(wm::Cursor& in) {
+  const std::size_t count = in.varint(count_, "an entropy block's literal count");
+  escapes_ = count != 0;
+  literals_ = {};
+  if (count == 0) return;
+  if (is_inner_) {
+    if (in.u8() != 0) wm::damaged("the literals of a block of literals are not stored");
+    literals_ = in.take(count);
+    return;
+  }
+  if (!inner_) inner_ = std::make_unique<BlockDecoder>();
+  inner_->is_inner_ = true;
+  const wm::Buffer literals = decoded_literals_.take(count);
+  inner_->decode(in, {}, literals);
+  literals_ = literals;
 }
 
 void BlockDecoder::read(wm::Bytes contexts, wm::Buffer symbols) {

@@ -2,6 +2,7 @@
 #include <bit>
 #include <functional>
 
+#include "support/entropy/description.hpp"
 #include "support/entropy/entropy.hpp"
 
 namespace entropy {
@@ -49,9 +50,9 @@ std::uint8_t highest(wm::Bytes bytes) {
   return most;
 }
 
-/// Gives `escape` the counts of the symbols that are far too rare for a slot of their own.
-void fold_rare_symbols(Histogram& counts, std::uint8_t escape, unsigned precision) {
-  const std::uint64_t rare = total_of(counts) >> (precision + 2);
+/// Gives `escape` the counts of the symbols that have a share of at most 2^-rarity.
+void fold_rare_symbols(Histogram& counts, std::uint8_t escape, unsigned rarity) {
+  const std::uint64_t rare = total_of(counts) >> rarity;
   std::uint32_t folded = 0;
   for (std::uint32_t& count : counts) {
     if (count > rare) continue;
@@ -144,24 +145,36 @@ void BlockEncoder::write_tables(unsigned precision, bool sampled) {
   const bool escapes = overall[escape] <= total_of(overall) >> precision;
   head_.u8(escape);
 
-  BitWriter bits(head_);
+  TableWriter writer(head_, precision);
   entries_.clear();
   for (std::size_t index = 0; index < counts_.size(); ++index) {
     Histogram& counts = counts_[index];
-    if (escapes) fold_rare_symbols(counts, escape, precision);
+    // Literals are cheaper when they are coded, as they are unless the counts are a sample.
+    if (escapes) fold_rare_symbols(counts, escape, precision + (sampled ? 2 : 1));
     // Any symbol may lie outside a sample.
     for (unsigned symbol = 0; sampled && symbol < 256; ++symbol) {
       if (!escapes || symbol == escape) counts[symbol] = std::max(counts[symbol], 1U);
     }
     const Table table = fit_table(counts, precision);
-    bits.number(precision - table.bits);
-    write_table(table, bits);
-    bits.number(shares_[index] - 1);
+    writer.write(table, shares_[index], !sampled && counts_.size() > 1);
     for (unsigned share = 0; share < shares_[index]; ++share) {
       append_entries(table, precision, escapes ? escape : -1, entries_);
     }
   }
-  bits.flush();
+  writer.finish();
+}
+
+void BlockEncoder::write_literals(wm::Bytes literals, bool sampled) {
+  head_.varint(literals.size());
+  if (literals.empty()) return;
+  if (sampled || is_inner_) {
+    head_.u8(static_cast<std::uint8_t>(BlockKind::kStored)).put(literals);
+    return;
+  }
+  if (!inner_) inner_ = std::make_unique<BlockEncoder>();
+  inner_->is_inner_ = true;
+  std::vector<std::uint8_t> block(bound(literals.size()));
+  head_.put(wm::Bytes(block).first(inner_->encode(literals, {}, block)));
 }
 
 std::size_t BlockEncoder::encode(wm::Bytes symbols, wm::Bytes contexts, wm::Buffer out,
@@ -212,7 +225,8 @@ std::size_t BlockEncoder::encode(wm::Bytes symbols, wm::Bytes contexts, wm::Buff
                      symbols, last_context == 0 ? nullptr : contexts.data(), ends);
   const wm::Bytes words(heads.words, ends.words);
   for (std::size_t lane = 0; lane < lanes; ++lane) head_.u32(states[lane]);
-  head_.sized(wm::Bytes(heads.literals, ends.literals)).varint(words.size() / 2);
+  write_literals({heads.literals, ends.literals}, sampled);
+  head_.varint(words.size() / 2);
   if (head_.size() + words.size() > size) return write_plain(BlockKind::kStored, symbols, out);
   return write_block({head_.bytes(), words}, out);
 }

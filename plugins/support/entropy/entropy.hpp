@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "support/entropy/rans.hpp"
@@ -41,6 +42,7 @@ class BlockEncoder {
   bool count(wm::Bytes symbols, wm::Bytes contexts, std::size_t sample);
   void share_tables();
   void write_tables(unsigned precision, bool sampled);
+  void write_literals(wm::Bytes literals, bool sampled);
 
   std::vector<Histogram> counts_;  ///< By context; after share_tables, by table.
   std::vector<unsigned> shares_;   ///< For each table, how many contexts use it.
@@ -48,6 +50,8 @@ class BlockEncoder {
   wm::Builder head_;
   Scratch<std::uint8_t> words_;
   Scratch<std::uint8_t> literals_;
+  std::unique_ptr<BlockEncoder> inner_;  ///< For the block of literals.
+  bool is_inner_ = false;
 };
 
 /// Keep one for each thread. It fails as damage on any block that it cannot decode.
@@ -71,6 +75,7 @@ class BlockDecoder {
   static constexpr std::size_t kBatch = 512;
 
   void read_tables(wm::Cursor& in);
+  void read_literals(wm::Cursor& in);
   void read_coded(wm::Bytes contexts, wm::Buffer symbols);
   void replace_escapes(wm::Buffer symbols);
 
@@ -83,6 +88,9 @@ class BlockDecoder {
   std::size_t lanes_ = 1;
   wm::Bytes words_;
   wm::Bytes literals_;  ///< Also the bytes of a stored or repeated block.
+  Scratch<std::uint8_t> decoded_literals_;
+  std::unique_ptr<BlockDecoder> inner_;  ///< For the block of literals.
+  bool is_inner_ = false;
   std::uint8_t escape_ = 0;
   bool escapes_ = false;
   bool in_tail_ = false;

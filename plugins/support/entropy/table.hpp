@@ -1,9 +1,8 @@
-// Symbol statistics: what they cost, and the frequency tables that stand for them on the wire.
+// Symbol statistics: what they cost, and the frequency tables that stand for them.
 #pragma once
 
-#include <weightmill/sdk/bytes.hpp>
-
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -14,6 +13,10 @@ using Histogram = std::array<std::uint32_t, 256>;
 /// Costs and logarithms are fixed-point, so that every machine makes the same choices.
 inline constexpr unsigned kFractionBits = 16;
 inline constexpr std::uint64_t kBit = std::uint64_t{1} << kFractionBits;
+
+constexpr unsigned width_of(std::uint64_t value) {
+  return static_cast<unsigned>(std::bit_width(value));
+}
 
 /// log2(value) in units of kBit, to within 2^-14. `value` must not be zero.
 std::uint64_t log2_fixed(std::uint64_t value);
@@ -33,36 +36,5 @@ struct Table {
 /// A table of at most `precision` bits in which just the symbols that were counted have slots.
 /// There must be such a symbol.
 Table fit_table(const Histogram& counts, unsigned precision);
-
-/// Exp-Golomb numbers, filling each byte from its lowest bit.
-class BitWriter {
- public:
-  explicit BitWriter(wm::Builder& out) : out_(out) {}
-  void number(std::uint32_t value, unsigned order = 0);
-  /// Pads the last byte with zeros.
-  void flush();
-
- private:
-  wm::Builder& out_;
-  std::uint64_t pending_ = 0;
-  unsigned count_ = 0;
-};
-
-class BitReader {
- public:
-  explicit BitReader(wm::Cursor& in) : in_(in) {}
-  std::uint32_t number(unsigned order = 0);
-
- private:
-  std::uint32_t bits(unsigned count);
-
-  wm::Cursor& in_;
-  std::uint32_t pending_ = 0;
-  unsigned count_ = 0;
-};
-
-/// Writes the frequencies; the caller records `bits`.
-void write_table(const Table& table, BitWriter& out);
-Table read_table(unsigned bits, BitReader& in);
 
 }  // namespace entropy

@@ -1,0 +1,133 @@
+// The arithmetic of the close fit. It is in floating point, yet the same on every machine: it uses
+// only operations that IEEE 754 defines exactly, in a fixed order, and the build forbids fusing
+// them.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "codecs/float-model/model.hpp"
+
+namespace floats {
+
+using Series = std::vector<float>;
+
+/// The sum of `term(i)`, in parts so that it vectorises without being reordered.
+template <class Term>
+float sum_over(std::size_t count, Term term) {
+  std::array<float, 16> parts{};
+  std::size_t at = 0;
+  for (; at + parts.size() <= count; at += parts.size()) {
+#pragma GCC unroll 4
+    for (std::size_t part = 0; part < parts.size(); ++part) parts[part] += term(at + part);
+  }
+  float sum = 0;
+  for (; at < count; ++at) sum += term(at);
+  for (const float part : parts) sum += part;
+  return sum;
+}
+
+inline float length_of(const Series& series) {
+  return std::sqrt(
+      sum_over(series.size(), [&](std::size_t at) { return series[at] * series[at]; }));
+}
+
+inline float median_of(Series series) {
+  const auto middle = series.begin() + std::ssize(series) / 2;
+  std::ranges::nth_element(series, middle);
+  return *middle;
+}
+
+inline float log2_of(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  const auto fraction = static_cast<float>(entropy::log2_fixed((bits & 0x7FFFFF) | 0x800000));
+  return static_cast<float>(bits >> 23) - 150 + fraction / entropy::kBit;
+}
+
+/// In bits, as an entropy block.
+inline float cost_of(const auto& bytes) {
+  entropy::Histogram counts{};
+  for (const auto byte : bytes) ++counts[static_cast<std::uint8_t>(byte)];
+  const std::uint64_t bits = entropy::cost_with_table(counts) / entropy::kBit + 100;
+  return static_cast<float>(bits);
+}
+
+/// A matrix whose last row may be short.
+struct Matrix {
+  std::span<float> values;
+  std::size_t width;
+
+  [[nodiscard]] std::size_t height() const { return (values.size() + width - 1) / width; }
+  [[nodiscard]] std::span<float> row(std::size_t r) const {
+    return values.subspan(r * width, std::min(width, values.size() - r * width));
+  }
+};
+
+/// A value for each row and one for each column, which stand for their products.
+struct Outer {
+  Series rows;
+  Series columns;
+};
+using Side = Series Outer::*;
+
+inline Side other(Side side) { return side == &Outer::rows ? &Outer::columns : &Outer::rows; }
+
+/// The product nearest to `map` of the matrix, by power iteration. Its columns have length 1.
+template <class Map>
+Outer strongest_term(const Matrix& matrix, int rounds, Map map) {
+  Outer term{Series(matrix.height()), Series(matrix.width)};
+  Series next(matrix.width);
+  Series mapped(matrix.width);
+  for (int round = 0; round <= rounds; ++round) {
+    for (std::size_t r = 0; r < term.rows.size(); ++r) {
+      const std::span<const float> row = matrix.row(r);
+      std::ranges::transform(row, mapped.begin(), map);
+      // The first guess must not be constant: normalised columns would sum to nothing.
+      const float weight =
+          round == 0
+              ? static_cast<float>(r * r % 7) - 1
+              : sum_over(row.size(), [&](std::size_t c) { return mapped[c] * term.columns[c]; });
+      term.rows[r] = weight;
+      for (std::size_t c = 0; c < row.size(); ++c) next[c] += weight * mapped[c];
+    }
+    if (round == rounds) break;
+    const float length = length_of(next) + 0x1p-20F;
+    for (std::size_t c = 0; c < next.size(); ++c)
+      term.columns[c] = std::exchange(next[c], 0) / length;
+  }
+  return term;
+}
+
+/// Rounds a term, so that a factor's 256 stands for `unit`. An error in one side is multiplied by
+/// the other's length, and steps of three times the `noise` balance that against the bits saved.
+inline Factor round_term(const Outer& term, float noise, float unit) {
+  const auto step_of = [&](Side side) {
+    float step = 3 * noise / length_of(term.*other(side));
+    for (const float value : term.*side) step = std::max(step, std::abs(value) / 127);
+    return step;
+  };
+  const float row_step = step_of(&Outer::rows);
+  const float column_step = step_of(&Outer::columns);
+  const float wanted = 256 * row_step * column_step / unit;
+  const float gain = std::clamp(std::ceil(wanted), 1.0F, 255.0F);
+  const float stretch = std::sqrt(gain / wanted);
+  const auto round = [&](float steps) {
+    // Rounding a little towards zero saves more bits than the error costs.
+    return static_cast<std::int8_t>(std::clamp(steps / stretch, -127.0F, 127.0F) +
+                                    std::copysign(0.44F, steps));
+  };
+
+  Factor factor{static_cast<std::uint8_t>(gain), {}, {}};
+  for (const float value : term.rows) factor.rows.push_back(round(value / row_step));
+  for (const float value : term.columns) factor.columns.push_back(round(value / column_step));
+  factor.columns.resize(term.columns.size() + kSlack);
+  return factor;
+}
+
+inline float cost_of(const Factor& factor) {
+  return cost_of(factor.rows) + cost_of(factor.columns);
+}
+
+}  // namespace floats

@@ -1,0 +1,136 @@
+#include "support/entropy/description.hpp"
+
+#include <algorithm>
+
+namespace entropy {
+namespace {
+
+/// How one table's frequencies are guessed.
+struct Style {
+  unsigned shift = 0;        ///< From full precision to the table's own.
+  std::uint32_t halves = 0;  ///< How far back like frequencies stand, in half tables; 0 if nowhere.
+  std::uint32_t trust = 0;   ///< Lowers the order of the codes.
+};
+
+struct Guess {
+  std::int32_t frequency;
+  unsigned order;
+};
+
+/// The previous frequency, changed as it changed in the like place. An error is about the square
+/// root of the frequency.
+Guess guess_at(std::span<const std::uint16_t> history, std::size_t at, Style style) {
+  std::int32_t frequency = at % 256 == 0 ? 0 : history[at - 1] >> style.shift;
+  const std::size_t distance = std::size_t{128} * style.halves;
+  if (distance != 0 && at > distance && at % 256 != 0) {
+    frequency +=
+        (history[at - distance] >> style.shift) - (history[at - distance - 1] >> style.shift);
+    frequency = std::max(frequency, 0);
+  }
+  const unsigned order = (width_of(frequency) + 1) / 2;
+  return {frequency, order - std::min(order, style.trust)};
+}
+
+/// Gives `put` each number, with its order, that describes the last table of the history.
+template <class Put>
+void describe(std::span<const std::uint16_t> history, Style style, unsigned precision, Put put) {
+  put(style.shift, 0);
+  put(style.halves, 0);
+  put(style.trust, 0);
+  std::size_t at = history.size() - 256;
+  for (std::uint32_t left = 1U << precision; left != 0; ++at) {
+    const Guess guess = guess_at(history, at, style);
+    const std::int32_t error = (history[at] >> style.shift) - guess.frequency;
+    put(error >= 0 ? 2 * error : -2 * error - 1, guess.order);
+    left -= history[at];
+    if (history[at] != 0) continue;
+    std::uint32_t run = 0;
+    for (; history[at + 1] == 0; ++at) ++run;
+    put(run, 0);
+  }
+}
+
+/// Tries the other half of the table (the other sign), the last table, and the fourth last.
+Style best_style(std::span<const std::uint16_t> history, unsigned shift, unsigned precision) {
+  Style best{shift};
+  unsigned fewest = UINT32_MAX;
+  for (const std::uint32_t halves : {0, 1, 2, 8}) {
+    for (std::uint32_t trust = 0; trust < 3 && 128 * halves < history.size(); ++trust) {
+      unsigned bits = 0;
+      describe(history, {shift, halves, trust}, precision,
+               [&](std::uint32_t value, unsigned order) {
+                 bits += 2 * width_of(value + (1U << order)) - 1 - order;
+               });
+      if (bits >= fewest) continue;
+      fewest = bits;
+      best = {shift, halves, trust};
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+void TableWriter::write(const Table& table, std::uint32_t shares, bool thorough) {
+  const unsigned shift = precision_ - table.bits;
+  for (const std::uint16_t frequency : table.frequencies)
+    history_.push_back(static_cast<std::uint16_t>(frequency << shift));
+  describe(history_, thorough ? best_style(history_, shift, precision_) : Style{shift}, precision_,
+           [&](std::uint32_t value, unsigned order) { put(value, order); });
+  put(shares - 1);
+}
+
+void TableWriter::put(std::uint32_t value, unsigned order) {
+  const std::uint64_t biased = value + (std::uint64_t{1} << order);
+  const unsigned width = width_of(biased) - 1;
+  const unsigned zeros = width - order;
+  pending_ |= ((biased ^ std::uint64_t{1} << width) << 1 | 1) << zeros << count_;
+  for (count_ += zeros + 1 + width; count_ >= 8; count_ -= 8, pending_ >>= 8) {
+    out_.u8(static_cast<std::uint8_t>(pending_));
+  }
+}
+
+void TableWriter::finish() {
+  if (count_ != 0) out_.u8(static_cast<std::uint8_t>(pending_));
+}
+
+std::uint32_t TableReader::bits(unsigned count) {
+  for (; count_ < count; count_ += 8) pending_ |= std::uint32_t{in_.u8()} << count_;
+  const std::uint32_t value = pending_ & ((1U << count) - 1);
+  pending_ >>= count;
+  count_ -= count;
+  return value;
+}
+
+std::uint32_t TableReader::take(unsigned order) {
+  unsigned width = order;
+  for (; pending_ == 0 && width <= 16; count_ = 8) {
+    width += count_;
+    pending_ = in_.u8();
+  }
+  const auto zeros = static_cast<unsigned>(std::countr_zero(pending_));
+  width += zeros;
+  if (width > 16) wm::damaged("a frequency table holds a number of more than 16 bits");
+  bits(zeros + 1);
+  return (1U << width) + bits(width) - (1U << order);
+}
+
+std::pair<std::span<const std::uint16_t>, std::uint32_t> TableReader::read() {
+  const Style style{take(), take(), take()};
+  if (style.shift > precision_) wm::damaged("a frequency table is shifted past its precision");
+  std::size_t at = history_.size();
+  history_.resize(at + 256);
+  for (std::uint32_t left = 1U << precision_; left != 0; ++at) {
+    if (at >= history_.size()) wm::damaged("a frequency table adds up to too little");
+    const Guess guess = guess_at(history_, at, style);
+    const std::uint32_t error = take(guess.order);
+    const std::uint32_t frequency = guess.frequency + (error % 2 == 0 ? error / 2 : ~(error / 2));
+    if (frequency > left >> style.shift) wm::damaged("a frequency table adds up to too much");
+    history_[at] = static_cast<std::uint16_t>(frequency << style.shift);
+    left -= history_[at];
+    if (frequency == 0) at += take();
+  }
+  return {std::span(history_).last(256), take() + 1};
+}
+
+}  // namespace entropy

@@ -27,8 +27,6 @@ struct Span {
   std::uint64_t start = 0;
   std::uint64_t end = 0;
   std::uint64_t width = 0;
-
-  auto operator<=>(const Span&) const = default;
 };
 
 struct Split {

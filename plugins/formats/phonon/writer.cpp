@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <tuple>
 
 #include "manifest.hpp"
 #include "phonon.hpp"
@@ -77,7 +78,9 @@ Split plan_split(const wm::Writing& writing, std::uint64_t file, std::vector<Spa
   while (const auto piece = writing.next()) bytes.put(piece->bytes);
 
   Split split{header_length.size + wm::Cursor(bytes.bytes()).u64(), {}};
-  std::sort(tensors.begin(), tensors.end());
+  std::sort(tensors.begin(), tensors.end(), [](const Span& a, const Span& b) {
+    return std::tie(a.start, a.end, a.width) < std::tie(b.start, b.end, b.width);
+  });
   std::uint64_t done = split.base;
   for (const auto& [start, end, width] : tensors) {
     if (start < done) continue;

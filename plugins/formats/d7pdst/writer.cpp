@@ -34,7 +34,6 @@ class NameList {
 class Student {
  public:
   explicit Student(const wm::Writing& out) : out_(out), catalog_(out.catalog()) {
-    if (catalog_.tensor_count() == 0) wm::damaged("the input has no tensor");
     file_ = catalog_.tensor(0).file;
     for (std::uint64_t i = 0; i < catalog_.tensor_count() && prefix_.empty(); ++i) {
       if (const wm::Tensor tensor = catalog_.tensor(i);

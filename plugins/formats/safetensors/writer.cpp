@@ -11,7 +11,6 @@ namespace {
 
 struct Placed {
   std::uint64_t index;
-  std::string_view name;
   const Dtype* dtype;
 };
 
@@ -29,7 +28,7 @@ Placed place(const wm::Catalog& catalog, std::uint64_t index) {
   if (tensor.name == kMetadataKey) {
     wm::damaged("tensor '", tensor.name, "' has a name that safetensors reserves");
   }
-  return {index, tensor.name, dtype};
+  return {index, dtype};
 }
 
 /// Wider types come first, so that every tensor is aligned without the holes that loaders refuse.
@@ -37,16 +36,6 @@ std::vector<Placed> layout(const wm::Catalog& catalog) {
   std::vector<Placed> placed;
   placed.reserve(catalog.tensor_count());
   for (std::uint64_t i = 0; i < catalog.tensor_count(); ++i) placed.push_back(place(catalog, i));
-
-  std::ranges::sort(placed, {}, [](const Placed& p) { return std::pair(p.name, p.index); });
-  if (const auto twin = std::ranges::adjacent_find(placed, {}, &Placed::name);
-      twin != placed.end()) {
-    const auto path = [&](const Placed& p) {
-      return catalog.file(catalog.tensor(p.index).file).path;
-    };
-    wm::damaged("two tensors are named '", twin->name, "', in '", path(twin[0]), "' and '",
-                path(twin[1]), "'");
-  }
   // Within a width the input's order is kept, so that the input is read forwards.
   std::ranges::sort(placed, {}, [](const Placed& p) {
     return std::pair(-int(p.dtype->type.block_bytes / p.dtype->type.block_items), p.index);
@@ -57,7 +46,7 @@ std::vector<Placed> layout(const wm::Catalog& catalog) {
 /// The attributes of the files that give tensors, less the keys on which those files disagree.
 std::string metadata(const wm::Writing& out) {
   const wm::Catalog catalog = out.catalog();
-  std::vector<bool> gives_tensors(catalog.file_count(), catalog.tensor_count() == 0);
+  std::vector<bool> gives_tensors(catalog.file_count());
   for (std::uint64_t i = 0; i < catalog.tensor_count(); ++i) {
     gives_tensors[catalog.tensor(i).file] = true;
   }

@@ -166,7 +166,6 @@ std::uint64_t choose_group_size(const wm::Writing& out, std::uint64_t file) {
 
 void Writer::write(wm::Writing& out) {
   const wm::Catalog catalog = out.catalog();
-  if (catalog.tensor_count() == 0) wm::damaged("the input has no tensor");
   if (catalog.tensor_count() > 1) {
     wm::fail(WM_USAGE, "a WALB1G1 file holds one matrix, but the input has ",
              catalog.tensor_count(), " tensors: choose one with --tensor");

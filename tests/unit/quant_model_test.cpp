@@ -25,11 +25,14 @@ void set_scales(const ggml::Layout& layout, rig::Data& data, auto high) {
   }
 }
 
-/// Blocks in which a quarter of the bits are set, so that they shrink and every code occurs.
+/// Blocks whose codes have a bias in their high bits, so that they shrink and every code occurs.
 rig::Data skewed_blocks(const ggml::Layout& layout, std::size_t count) {
   rig::Data data = rig::random_bytes(count * layout.type().block_bytes, count);
-  const rig::Data mask = rig::random_bytes(data.size(), count + 1);
-  for (std::size_t at = 0; at < data.size(); ++at) data[at] &= mask[at];
+  const rig::Data mask = rig::random_bytes(2 * data.size(), count + 1);
+  // The lowest four bits of Q8_0's codes have to stay even.
+  const std::uint8_t even = wm::is(layout.type(), kQ8.name) ? 0x0F : 0x33;
+  for (std::size_t at = 0; at < data.size(); ++at)
+    data[at] = data[at] & ((mask[2 * at] & mask[2 * at + 1]) | even);
   set_scales(layout, data, [](std::size_t block) { return 0x20 + block % 3; });
   return data;
 }
@@ -42,6 +45,13 @@ rig::Data similar_rows(const ggml::Layout& layout, std::size_t row_bytes, std::s
     data[at] = (data[at] & 0x11) ^ pattern[at % row_bytes];
   }
   set_scales(layout, data, [](std::size_t) { return 0x20; });
+  return data;
+}
+
+/// Q8_0 blocks of random bytes that have only the bits of `mask`.
+rig::Data uniform_q8(std::size_t count, std::uint8_t mask) {
+  rig::Data data = rig::random_bytes(count * kQ8.block_bytes, 3);
+  for (std::uint8_t& byte : data) byte &= mask;
   return data;
 }
 
@@ -104,8 +114,7 @@ BOOST_AUTO_TEST_CASE(nan_infinite_subnormal_and_zero_scales_survive) {
 
 BOOST_AUTO_TEST_CASE(a_code_that_the_sample_missed_survives) {
   // Tables come from every third run of 32 blocks here, and block 40 is in none of those.
-  rig::Data input = rig::random_bytes(std::size_t{34} << 14, 3);
-  for (std::uint8_t& byte : input) byte &= 0x1F;
+  rig::Data input = uniform_q8(1 << 14, 0x1F);
   std::fill_n(&input[40 * 34 + 2], 32, 0x90);
   rig::Step step = step_with("fast");
   round_trip(step, input, kQ8, 0);
@@ -125,7 +134,16 @@ BOOST_AUTO_TEST_CASE(the_extreme_code_of_a_block_costs_only_its_place_and_sign) 
   BOOST_CHECK_LT(step_with("max").encode(input, kQ8).value().size(), kIdeal + kIdeal / 150);
 }
 
-BOOST_AUTO_TEST_CASE(noise_repeats_ragged_input_and_other_types_are_declined) {
+BOOST_AUTO_TEST_CASE(noise_under_any_label_passes_as_it_is) {
+  rig::Step step = step_with("fast");
+  for (const int id : kIds) {
+    const wm::Type type = ggml::layout_of(id)->type();
+    const rig::Data input = rig::random_bytes(std::size_t{1024} * type.block_bytes, id);
+    BOOST_CHECK_EQUAL(round_trip(step, input, type, 0), input.size());
+  }
+}
+
+BOOST_AUTO_TEST_CASE(repeats_ragged_input_and_other_types_are_declined) {
   rig::Step step = step_with("fast");
   for (const int id : kIds) {
     const ggml::Layout& layout = *ggml::layout_of(id);
@@ -135,13 +153,20 @@ BOOST_AUTO_TEST_CASE(noise_repeats_ragged_input_and_other_types_are_declined) {
     twice.insert(twice.end(), blocks.begin(), blocks.end());
     BOOST_CHECK(step.encode(blocks, type));
     BOOST_CHECK(!step.encode(twice, type));
-    BOOST_CHECK(!step.encode(rig::random_bytes(blocks.size(), 5), type));
     BOOST_CHECK(!step.encode(rig::Data(blocks.size()), type));
     BOOST_CHECK(!step.encode({}, type));
     BOOST_CHECK(!step.encode(std::span(blocks).first(blocks.size() - 1), type));
     BOOST_CHECK(!step.encode(blocks, {type.name, type.block_bytes, 8}));
     BOOST_CHECK(!step.encode(blocks, {"other", type.block_bytes, type.block_items}));
   }
+}
+
+BOOST_AUTO_TEST_CASE(pruned_weights_are_left_to_a_coder_of_whole_codes) {
+  rig::Data input = uniform_q8(1024, 0x3F);
+  rig::Step step = step_with("fast");
+  BOOST_CHECK(step.encode(input, kQ8));
+  for (std::size_t at = 0; at < input.size(); at += 2) input[at] = 0;
+  BOOST_CHECK(!step.encode(input, kQ8));
 }
 
 BOOST_AUTO_TEST_CASE(a_damaged_stream_is_an_error_or_other_bytes_and_never_a_crash) {

@@ -1,5 +1,3 @@
-#include <bitset>
-
 #include "codecs/quant-model/codec.hpp"
 #include "codecs/quant-model/codes.hpp"
 #include "codecs/quant-model/fit.hpp"
@@ -11,24 +9,12 @@ namespace {
 constexpr std::size_t kSampleWeights = std::size_t{1} << 18;
 constexpr std::size_t kSampleRun = 1024;
 /// Small tables stay in the first-level cache.
-constexpr entropy::Options kFastPlanes{.precision = 10, .sample = 1 << 15};
+constexpr entropy::Options kFastPlanes{.precision = 10, .sample = 1 << 15, .symbols_per_lane = 128};
 /// With fewer rows, columns cost more than they tell.
 constexpr std::size_t kFewestRows = 64;
 
 constexpr Axis kFineLevels{.origin = -64, .shift = 2, .count = 48};
 constexpr Axis kCoarseLevels{.origin = -48, .shift = 3, .count = 16};
-
-/// Real scales keep to a few octaves. Noise has every high byte, and is not worth a pass.
-bool has_plausible_scales(const Job& job) {
-  const Layout& layout = job.layout;
-  const std::size_t stride = (job.blocks.size() / layout.bytes / 512 | 1) * layout.bytes;
-  std::bitset<256> seen;
-  for (std::size_t at = layout.scale_at + (layout.byte_scale() ? 0 : 1); at < job.blocks.size();
-       at += stride) {
-    seen.set(job.blocks[at]);
-  }
-  return seen.count() < 160;
-}
 
 /// A chunk counts as one row if its rows are unknown, or too short to have a telling mean.
 Shape shape_of(const Job& job) {
@@ -96,6 +82,7 @@ class ChunkEncoder {
         contexts_(allocate(scratch, chunk_.shape.sub_blocks())) {}
 
   wm::Bytes run() {
+    if (layout_.raw_bits() != 0 && !raw_bits_are_noise()) return {};
     out_.put(wm::Builder().varint(&layout_ - kLayouts.data()).varint(chunk_.shape.row_blocks));
     for (std::size_t first = 0; first < chunk_.shape.weights(); first += kTile) {
       const Piece piece(chunk_.shape, first, kTile);
@@ -141,18 +128,40 @@ class ChunkEncoder {
     return &job_.blocks[piece.first_block * layout_.bytes];
   }
 
-  /// Leaves a piece's nibbles in `codes_` and its raw bits in `raw_`, notes its peaks, and returns
-  /// its escapes.
-  wm::Bytes take_apart(const Piece& piece) {
+  /// Leaves a piece's codes in `codes_`, notes its peaks, and returns its escapes.
+  wm::Bytes unpack(const Piece& piece) {
     unpack_codes(layout_, blocks_of(piece), piece.blocks, codes_.data());
     std::fill(codes_.begin() + piece.weights, codes_.begin() + piece.padded, 0);
-    std::uint8_t* end = escapes_.data();
-    if (layout_.peaks) {
-      end = take_peaks(layout_, codes_.data(), chunk_.peaks.subspan(piece.first_sub, piece.subs),
-                       end);
-    }
+    if (!layout_.peaks) return {};
+    const wm::Buffer peaks = chunk_.peaks.subspan(piece.first_sub, piece.subs);
+    return {escapes_.data(), take_peaks(layout_, codes_.data(), peaks, escapes_.data())};
+  }
+
+  /// Goes on to leave the nibbles in `codes_` and the raw bits in `raw_`.
+  wm::Bytes take_apart(const Piece& piece) {
+    const wm::Bytes escapes = unpack(piece);
     split_raw_bits(layout_, std::span(codes_).first(piece.padded), raw_.data());
-    return {escapes_.data(), end};
+    return escapes;
+  }
+
+  /// Pruned weights, and those that were coarser once, favour single codes. Storing their raw bits
+  /// would waste more than the model saves over counting bytes, which is about a fifth of a bit.
+  bool raw_bits_are_noise() {
+    entropy::Histogram codes{};
+    Counts nibbles{};
+    std::uint64_t total = 0;
+    const std::size_t stride = (chunk_.shape.weights() / kBatch / 32 | 1) * kBatch;
+    for (std::size_t first = 0; first < chunk_.shape.weights(); first += stride) {
+      const Piece piece(chunk_.shape, first, kBatch);
+      unpack(piece);
+      for (const std::uint8_t code : std::span(codes_).first(piece.weights)) {
+        ++codes[code];
+        ++nibbles[code >> layout_.raw_bits()];
+      }
+      total += piece.weights;
+    }
+    const std::uint64_t stored = total * (layout_.raw_bits() * entropy::kBit - entropy::kBit / 5);
+    return entropy::ideal_cost(nibbles) + stored < entropy::ideal_cost(codes);
   }
 
   /// Counts the nibbles of every `stride`th run by the classes of each classifier.
@@ -282,7 +291,6 @@ wm::Bytes encode(const Job& job, wm::Buffer out, entropy::BlockEncoder& planes,
                  const Scratch& scratch) {
   const std::size_t size = job.blocks.size();
   if (size == 0 || size % job.layout.bytes != 0 || size > kMaxChunkBytes) return {};
-  if (!has_plausible_scales(job)) return {};
   return ChunkEncoder(job, out, planes, scratch).run();
 }
 

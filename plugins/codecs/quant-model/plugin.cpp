@@ -24,6 +24,13 @@ const quant::Layout* layout_for(const wm::Type& type) {
   return nullptr;
 }
 
+/// Good codes look much like noise too, but real scales keep to a few octaves.
+bool is_noise(wm::Bytes blocks, const quant::Layout& layout) {
+  const std::size_t high_byte = layout.scale_at + (layout.byte_scale() ? 0 : 1);
+  const auto counts = sampler::count_bytes(blocks, layout.bytes, high_byte, 1024);
+  return sampler::bits_per_symbol(counts) > 7 * entropy::kBit && sampler::is_noise(blocks);
+}
+
 quant::Scratch scratch_of(const wm::Call& call) {
   return [&call](std::size_t size) { return call.scratch(size); };
 }
@@ -41,6 +48,11 @@ class QuantModel {
     if (layout == nullptr) return false;
     if (input.bytes.size() / layout->bytes * layout->weights < kFewestWeights) return false;
     if (sampler::favours_matching(input.bytes, layout->bytes)) return false;
+    if (is_noise(input.bytes, *layout)) {
+      // Declining would only have the next steps copy it about.
+      step.emit(input.bytes);
+      return true;
+    }
 
     const auto effort = step.text("effort") == "max" ? quant::Effort::kMax : quant::Effort::kFast;
     const wm::Bytes coded =
@@ -54,7 +66,9 @@ class QuantModel {
   void decode(wm::Decoder& step) {
     step.header().expect_end();
     step.expect_streams(1);
-    quant::decode(step.stream(), step.restored(), decoder_, scratch_of(step));
+    const wm::Buffer blocks = step.restored();
+    if (step.stream().size() == blocks.size()) return wm::copy(step.stream(), blocks);
+    quant::decode(step.stream(), blocks, decoder_, scratch_of(step));
   }
 
  private:

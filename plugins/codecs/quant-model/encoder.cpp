@@ -8,11 +8,12 @@ namespace {
 /// Fast tables are fitted to about this many weights, in runs of kSampleRun.
 constexpr std::size_t kSampleWeights = std::size_t{1} << 18;
 constexpr std::size_t kSampleRun = 1024;
-/// Small tables stay in the first-level cache.
+/// Small tables stay in the first-level cache, and many lanes keep short planes fast.
 constexpr entropy::Options kFastPlanes{.precision = 10, .sample = 1 << 15, .symbols_per_lane = 128};
 /// With fewer rows, columns cost more than they tell.
 constexpr std::size_t kFewestRows = 64;
 
+// Eighths and quarters of an octave. Outliers make the range above the mean the longer one.
 constexpr Axis kFineLevels{.origin = -64, .shift = 2, .count = 48};
 constexpr Axis kCoarseLevels{.origin = -48, .shift = 3, .count = 16};
 
@@ -35,7 +36,8 @@ Axis centre_axis(const Layout& layout, int shift, std::uint8_t count) {
           static_cast<std::uint8_t>(shift), count};
 }
 
-/// The classes for when only scales move the centre.
+/// The classes for when only scales move the centre. Its logarithm is near 253 (code 7.5), or near
+/// 180 (code 1.5) with two bits.
 Classifier plain_classifier(const Layout& layout) {
   if (!layout.has_min()) return {{}, kFineLevels};
   if (layout.missing_bits() != 0) return {{.origin = 120, .shift = 3, .count = 16}, kCoarseLevels};
@@ -93,29 +95,7 @@ class ChunkEncoder {
     const Model model = choose_model();
     write_classifier(model.classifier);
     write_tables(model.tables.by_class);
-
-    const wm::Buffer raw = out_.reserve(chunk_.shape.raw_bytes());
-    if (out_.full()) return {};
-    NibbleEncoder nibbles(chunk_.tables(model.classifier, model.tables.by_class),
-                          scratch_(job_.blocks.size() + NibbleEncoder::room_for(kTile)));
-    Output escapes(scratch_(chunk_.peaks.size()));
-    // rANS runs backwards, so the escapes come out reversed.
-    for (std::size_t tiles = (chunk_.shape.weights() + kTile - 1) / kTile; tiles-- != 0;) {
-      const Piece piece(chunk_.shape, tiles * kTile, kTile);
-      const wm::Bytes escaped = take_apart(piece);
-      std::ranges::reverse_copy(escaped, escapes.reserve(escaped.size()).begin());
-      wm::copy(std::span(raw_).first(layout_.raw_bytes(piece.padded)),
-               raw.subspan(layout_.raw_bytes(tiles * kTile)));
-      chunk_.classify(model.classifier, piece, classes_.data());
-      if (!nibbles.prepend(std::span(codes_).first(piece.padded), classes_.data())) return {};
-    }
-    chunk_.visit_peaks(visit);
-    const wm::Buffer in_order = contexts_.first(escapes.bytes().size());
-    std::ranges::reverse_copy(escapes.bytes(), in_order.begin());
-    out_.put(wm::Builder().varint(in_order.size()));
-    out_.put(code_block(in_order));
-    out_.put(nibbles.finish());
-    return out_.bytes();
+    return write_codes(model, visit) ? out_.bytes() : wm::Bytes();
   }
 
  private:
@@ -269,6 +249,32 @@ class ChunkEncoder {
     }
     out_.put(map);
     out_.put(code_block(changes));
+  }
+
+  /// Returns false as soon as they cannot fit.
+  bool write_codes(const Model& model, const Chunk::Visit& visit) {
+    const wm::Buffer raw = out_.reserve(chunk_.shape.raw_bytes());
+    if (out_.full()) return false;
+    NibbleEncoder nibbles(chunk_.tables(model.classifier, model.tables.by_class),
+                          scratch_(job_.blocks.size() + NibbleEncoder::room_for(kTile)));
+    // rANS runs backwards, so the escapes fill their room from its end.
+    const wm::Buffer escapes = scratch_(chunk_.peaks.size());
+    std::size_t count = 0;
+    for (std::size_t tile = (chunk_.shape.weights() + kTile - 1) / kTile; tile-- != 0;) {
+      const Piece piece(chunk_.shape, tile * kTile, kTile);
+      const wm::Bytes escaped = take_apart(piece);
+      count += escaped.size();
+      wm::copy(escaped, escapes.last(count));
+      wm::copy(std::span(raw_).first(layout_.raw_bytes(piece.padded)),
+               raw.subspan(layout_.raw_bytes(tile * kTile)));
+      chunk_.classify(model.classifier, piece, classes_.data());
+      if (!nibbles.prepend(std::span(codes_).first(piece.padded), classes_.data())) return false;
+    }
+    chunk_.visit_peaks(visit);
+    out_.put(wm::Builder().varint(count));
+    out_.put(code_block(escapes.last(count)));
+    out_.put(nibbles.finish());
+    return true;
   }
 
   const Job& job_;

@@ -125,7 +125,7 @@ BROKEN = {
     "overflows 64 bits": checkpoint({"w": View(bytes(8), (2**40,), (2**40,))}),
     "repeats its objects": nested(40, 2),
     "nests deeper than 64": nested(70, 1),
-    "more than 8388608 instructions": with_pickle(b"\x80\2N" + b"(1" * 2**22 + b"."),
+    "more than 8388608 instructions": with_pickle(b"\x80\2" * 2**23 + b"N."),
     "more than 2097152 objects": with_pickle(b"N" * (2**21 + 1) + b"."),
     "ends without STOP": with_pickle(b"\x80\2N"),
     "the stack is empty": with_pickle(b"\x80\2N(R."),

@@ -36,6 +36,11 @@ def test_the_folder_and_the_index_both_give_the_whole_model(wm, model):
     assert values(wm, model) == values(wm, model / INDEX) == {"a": 1, "b": 2, "c": 3}
 
 
+def test_tensors_follow_the_shards_whatever_the_order_of_the_keys(wm, model):
+    index(model / INDEX, dict(reversed(WEIGHT_MAP.items())))
+    assert list(listed(wm, model / INDEX)) == ["a", "b", "c"]
+
+
 def test_one_shard_can_be_read_alone(wm, model):
     assert values(wm, model / "one.safetensors") == {"a": 1, "b": 2}
 

@@ -33,6 +33,15 @@ void walk_weight_map(const wm::Source& source,
   if (!found) wm::damaged("the index has no weight_map");
 }
 
+/// Sorted, so that the order of the model's tensors does not follow the order of the index's keys.
+std::set<std::string, std::less<>> shard_names(const wm::Source& source) {
+  std::set<std::string, std::less<>> shards;
+  walk_weight_map(source, [&](const std::string& /*tensor*/, std::string_view shard) {
+    if (!shards.contains(shard)) shards.emplace(shard);
+  });
+  return shards;
+}
+
 /// The paths of the shards that other indexes list, which they publish as attributes.
 std::set<std::string, std::less<>> shards_of_others(const wm::Linking& linking) {
   const wm::Catalog catalog = linking.catalog();
@@ -53,13 +62,15 @@ class ShardedModel {
   ShardedModel(const wm::Source& source, const wm::Linking& linking)
       : linking_(linking), catalog_(linking.catalog()) {
     std::map<std::string, std::uint64_t, std::less<>> files;
+    for (const std::string& shard : shard_names(source)) {
+      const std::uint64_t file = linking.find(shard);
+      if (file == WM_FILE_MISSING) wm::damaged("the shard '", shard, "' is missing");
+      if (file == WM_FILE_NOT_WANTED) continue;
+      files.emplace(shard, file);
+      shards_.insert(file);
+    }
     walk_weight_map(source, [&](const std::string& tensor, std::string_view shard) {
-      auto file = files.find(shard);
-      if (file == files.end()) file = files.emplace(shard, linking.find(shard)).first;
-      if (file->second == WM_FILE_MISSING) wm::damaged("the shard '", shard, "' is missing");
-      if (file->second == WM_FILE_NOT_WANTED) return;
-      shards_.insert(file->second);
-      homes_[tensor] = {file->second};
+      if (const auto file = files.find(shard); file != files.end()) homes_[tensor] = {file->second};
     });
   }
 
@@ -129,12 +140,8 @@ unsigned IndexReader::bid(std::string_view path, wm::Bytes /*head*/) {
 }
 
 void IndexReader::describe(const wm::Source& source, wm::Description& out) {
-  std::set<std::string, std::less<>> shards;
-  walk_weight_map(source, [&](const std::string& /*tensor*/, std::string_view shard) {
-    if (!shards.contains(shard)) shards.emplace(shard);
-  });
   std::size_t number = 0;
-  for (const std::string& shard : shards) {
+  for (const std::string& shard : shard_names(source)) {
     out.add(wm::Attribute{.key = wm::cat("shard.", number++), .value = shard});
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <set>
 #include <string>
@@ -14,9 +15,13 @@ class Notes {
   void add(const std::string& sentence) {
     const std::scoped_lock lock(mutex_);
     if (seen_.insert(sentence).second) fresh_.push_back(sentence);
+    has_fresh_ = !fresh_.empty();
   }
   std::vector<std::string> take() {
+    // Every read comes here, and a fork beside it would leave the lock held for ever.
+    if (!has_fresh_) return {};
     const std::scoped_lock lock(mutex_);
+    has_fresh_ = false;
     return std::exchange(fresh_, {});
   }
 
@@ -24,6 +29,7 @@ class Notes {
   std::mutex mutex_;
   std::set<std::string> seen_;
   std::vector<std::string> fresh_;
+  std::atomic<bool> has_fresh_ = false;
 };
 
 }  // namespace weightmill

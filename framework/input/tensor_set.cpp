@@ -55,13 +55,19 @@ class TensorSet::ComputeCall : public PluginCall {
   Workspace& workspace_;
 };
 
-TensorSet::TensorSet(const Input& input, std::vector<Settings> views, Host& host)
+TensorSet::TensorSet(const Input& input, std::vector<Settings> views, Host& host,
+                     const std::function<void(const TensorEntry&, const Error&)>& on_refusal)
     : input_(input), views_(std::move(views)), notes_(host.notes) {
   Arena scratch;
   for (const Node* node : name_tensors()) {
-    for (auto view = views_.begin(); node != nullptr && view != views_.end(); ++view) {
-      node = at([&] { return view_place(*view, *node->shown); },
-                [&] { return apply(*view, *node, scratch); });
+    try {
+      for (auto view = views_.begin(); node != nullptr && view != views_.end(); ++view) {
+        node = at([&] { return view_place(*view, *node->shown); },
+                  [&] { return apply(*view, *node, scratch); });
+      }
+    } catch (const Error& error) {
+      if (error.status() != WM_DAMAGED || !on_refusal) throw;
+      on_refusal(*std::exchange(node, nullptr)->shown, error);
     }
     if (node == nullptr) continue;
     by_name_.emplace(node->shown->name, model_.size());

@@ -9,8 +9,10 @@ namespace weightmill {
 
 class TensorSet {
  public:
-  /// `input` must outlive it.
-  TensorSet(const Input& input, std::vector<Settings> views, Host& host);
+  /// `input` must outlive it. If `on_refusal` is set, a tensor that a view refuses goes there and
+  /// is left out.
+  TensorSet(const Input& input, std::vector<Settings> views, Host& host,
+            const std::function<void(const TensorEntry&, const Error&)>& on_refusal = {});
   TensorSet(const TensorSet&) = delete;
   TensorSet& operator=(const TensorSet&) = delete;
 

@@ -43,7 +43,11 @@ void cut_read(const Model::Read& read, const TensorSet& tensors, std::vector<Rea
 
 struct Model::State {
   State(std::shared_ptr<OpenedModel> model, std::vector<Settings> views)
-      : opened(std::move(model)), tensors(opened->input, std::move(views), opened->host) {}
+      : opened(std::move(model)),
+        tensors(opened->input, std::move(views), opened->host,
+                [this](const TensorEntry& tensor, const Error& error) {
+                  refusals.emplace(tensor.name, error.what());
+                }) {}
 
   [[nodiscard]] u64 checked(std::size_t index) const {
     if (index >= tensors.size())
@@ -52,6 +56,7 @@ struct Model::State {
   }
 
   std::shared_ptr<OpenedModel> opened;
+  std::map<std::string, std::string, std::less<>> refusals;
   TensorSet tensors;
 };
 
@@ -125,6 +130,8 @@ TensorInfo Model::tensor(std::size_t index) const {
 }
 
 std::optional<std::size_t> Model::find(std::string_view name) const {
+  const auto refusal = state_->refusals.find(name);
+  if (refusal != state_->refusals.end()) damaged(refusal->second);
   return state_->tensors.find(name);
 }
 

@@ -168,7 +168,8 @@ class Model {
   };
 
   static Model open(const std::vector<std::string>& inputs, const Options& options = {});
-  /// The same model as the views of a recipe show it.
+  /// The same model as the views of a recipe show it. A tensor that a view refuses is left out,
+  /// and find() throws the reason.
   [[nodiscard]] Model through(const std::string& recipe,
                               const std::vector<std::string>& settings = {}) const;
 

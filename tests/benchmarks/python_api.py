@@ -1,0 +1,157 @@
+"""Measures the Python package against its targets, and exits with 1 if any is missed.
+
+PYTHONPATH=build/python python tests/benchmarks/python_api.py [bytes] [load] [memory] [open]
+
+It needs numpy, ml_dtypes, safetensors, gguf and huggingface_hub, and uses torch if there is one.
+`open` takes 26 GB of disk while it runs.
+"""
+
+import argparse
+import importlib
+import importlib.util
+import multiprocessing
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import weightmill
+
+import cache
+import corpus
+import enlarge
+from report import Report
+
+SMALL = "model.norm.weight"
+MATRIX = "model.layers.7.mlp.up_proj.weight"
+COPIES_FOR_10_GB = 57
+
+
+def bytes_read() -> int:
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def resident_mib() -> float:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def in_new_process(function: Callable[..., Any], *arguments: object) -> Any:
+    """So that no run finds the memory or the mappings of the last."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def packed_model(folder: Path) -> Path:
+    return weightmill.pack(corpus.fetch(enlarge.SOURCE), folder / "model.mill").outputs[0]
+
+
+def measure_bytes(report: Report, folder: Path) -> None:
+    archive = packed_model(folder)
+    weightmill.convert(archive, folder / "one", "safetensors", tensors=MATRIX)
+    alone = weightmill.pack(folder / "one", folder / "one.mill").output_bytes
+    start = bytes_read()
+    opened = weightmill.safe_open(archive)
+    index = bytes_read() - start
+    opened.raw(MATRIX)
+    chunks = bytes_read() - start - index
+    row = [f"{count:,}" for count in (archive.stat().st_size, index, chunks, alone)]
+    report.table("Bytes read", ["Archive", "To open", "For one tensor", "It, packed alone"], [row])
+    report.bound("Bytes read for a tensor / its own archive", chunks / alone, "<=", 1, "x")
+
+
+def time_load(path: Path, framework: str, ours: bool) -> tuple[float, int]:
+    """safetensors maps its file for PyTorch, so both sides also read every byte of the result."""
+    theirs = importlib.import_module(f"safetensors.{framework}")
+    start = time.perf_counter()
+    tensors = weightmill.load_file(path, framework) if ours else theirs.load_file(path)
+    checksum = 0
+    for values in tensors.values():
+        if framework == "torch":
+            values = values.view(sys.modules["torch"].int16).numpy()
+        checksum ^= int(np.bitwise_xor.reduce(values.reshape(-1).view(np.uint64)))
+    return time.perf_counter() - start, checksum
+
+
+def measure_load(report: Report, folder: Path) -> None:
+    paths = {True: packed_model(folder), False: corpus.fetch(enlarge.SOURCE)}
+    rows = []
+    for framework in filter(importlib.util.find_spec, ("numpy", "torch")):
+        importlib.import_module(framework)
+        runs = [
+            [in_new_process(time_load, path, framework, ours) for ours, path in paths.items()]
+            for _ in range(15)
+        ]
+        report.require(f"{framework}: the same values", all(a[1] == b[1] for a, b in runs))
+        ours, theirs = (min(seconds for seconds, _ in side) for side in zip(*runs, strict=True))
+        rows.append([framework, f"{ours * 1e3:.0f}", f"{theirs * 1e3:.0f}"])
+        report.bound(f"{framework}: load_file / safetensors", ours / theirs, "<=", 1.5, "x")
+    report.table("load_file in ms, best of 15", ["Framework", "weightmill", "safetensors"], rows)
+
+
+def measure_memory(report: Report, folder: Path) -> None:
+    archive = packed_model(folder)
+    opened = weightmill.safe_open(archive)
+    calls: dict[str, Callable[[], object]] = {
+        "get_tensor": lambda: opened.get_tensor(MATRIX),
+        "get_slice": lambda: opened.get_slice(MATRIX)[5:9],
+        "safe_open and keys": lambda: weightmill.safe_open(archive).keys(),
+    }
+    rows = []
+    for name, call in calls.items():
+        sizes = []
+        for count in (100, 10_000):
+            for _ in range(count):
+                call()
+            sizes.append(resident_mib())
+        rows.append([name, *(f"{size:.1f}" for size in sizes)])
+        report.bound(f"{name}: growth over 10,000 calls", sizes[1] - sizes[0], "<", 1, " MiB")
+    report.table("Resident MiB", ["Call", "After 100", "After 10,000 more"], rows)
+
+
+def time_open(archive: Path, name: str) -> float:
+    start = time.perf_counter()
+    weightmill.safe_open(archive).get_tensor(name)
+    return (time.perf_counter() - start) * 1e3
+
+
+def measure_open(report: Report, folder: Path) -> None:
+    source, archive = folder / "model.safetensors", folder / "model.mill"
+    enlarge.write_copies(source, range(COPIES_FOR_10_GB))
+    packed = weightmill.pack(source, archive, check="fast")
+    source.unlink()
+    times = [in_new_process(time_open, archive, f"copy40.{SMALL}") for _ in range(12)][1:]
+    median = statistics.median(times)
+    row = [f"{packed.output_bytes / 1e9:.1f}", f"{packed.tensors:,}", f"{median:.1f}"]
+    report.table("Open and read a small tensor, warm", ["GB", "Tensors", "Median ms"], [row])
+    report.bound("The archive's size", packed.output_bytes / 1e9, ">=", 10, " GB")
+    report.bound("Open and read a small tensor", median, "<", 100, " ms")
+
+
+def main() -> int:
+    parts = {
+        "bytes": measure_bytes,
+        "load": measure_load,
+        "memory": measure_memory,
+        "open": measure_open,
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help="default: all")
+    chosen = parser.parse_args().parts or list(parts)
+    for name in set(chosen) - set(parts):
+        parser.error(f"there is no part '{name}'; choose from {', '.join(parts)}")
+    report = Report()
+    cache.root().mkdir(parents=True, exist_ok=True)
+    for name in chosen:
+        with cache.scratch_folder(cache.root()) as folder:
+            parts[name](report, folder)
+    print(report.summary().markdown())
+    return 0 if all(target.met for target in report.targets) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -34,16 +34,22 @@ Json result_json(const ConvertRequest& request, const ConvertResult& result) {
           {"lost", lost}};
 }
 
-std::string summary_line(const ConvertResult& result, bool restores) {
+std::string summary_line(const ConvertRequest& request, const ConvertResult& result) {
+  const bool restores = request.recipe == "unpack";
+  const bool is_partial =
+      !result.lost.empty() || (restores && (request.part || !request.exclude.empty()));
   const u64 original = restores ? result.output_bytes : result.input_bytes;
   const u64 converted = restores ? result.input_bytes : result.output_bytes;
   const double saved =
       original == 0 ? 0
                     : 100 * (1 - static_cast<double>(converted) / static_cast<double>(original));
-  return fmt::format("{}: {} -> {}, {:.1f}% {}{}, {}", counted(result.files, "file"),
-                     format_size(result.input_bytes), format_size(result.output_bytes),
-                     std::abs(saved), saved < 0 ? "larger" : "saved",
-                     restores ? " in the archive" : "", time_and_rate(original, result.seconds));
+  const std::string outcome =
+      is_partial ? "a part of the archive"
+                 : fmt::format("{:.1f}% {}{}", std::abs(saved), saved < 0 ? "larger" : "saved",
+                               restores ? " in the archive" : "");
+  return fmt::format("{}: {} -> {}, {}, {}", counted(result.files, "file"),
+                     format_size(result.input_bytes), format_size(result.output_bytes), outcome,
+                     time_and_rate(original, result.seconds));
 }
 
 int run_conversion(const Arguments& arguments, const char* recipe, Console& console) {
@@ -66,7 +72,7 @@ int run_conversion(const Arguments& arguments, const char* recipe, Console& cons
   if (arguments.has("json")) {
     console.print_json(result_json(request, result));
   } else {
-    console.summary(summary_line(result, request.recipe == "unpack"));
+    console.summary(summary_line(request, result));
   }
   return result.lost.empty() ? 0 : 1;
 }

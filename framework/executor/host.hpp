@@ -18,7 +18,7 @@ struct Workspace {
   /// A chunk that was decoded for a part of its bytes, kept because the next read often wants
   /// another part. There are two, the newer first, since a base model's chunks pass through too.
   struct CachedChunk {
-    const void* store = nullptr;
+    u64 store = 0;  // Its serial number: an address could be used again by another store.
     Range holds{};
     Block bytes;
   };

@@ -100,7 +100,7 @@ Record ArchiveStore::foreign_record(const Chunk& chunk, Arena& arena) const {
 Bytes ArchiveStore::decode(const Chunk& chunk, Buffer direct, Workspace& workspace) const {
   auto& cache = workspace.cache;
   const auto is_cached = [&](const Workspace::CachedChunk& cached) {
-    return cached.store == this && cached.holds.index == chunk.file &&
+    return cached.store == serial_ && cached.holds.index == chunk.file &&
            cached.holds.offset == chunk.offset;
   };
   if (direct.empty() && is_cached(cache[1])) std::swap(cache[0], cache[1]);
@@ -123,9 +123,9 @@ Bytes ArchiveStore::decode(const Chunk& chunk, Buffer direct, Workspace& workspa
     return direct;
   }
   std::swap(cache[0], cache[1]);
-  cache[0].store = nullptr;
+  cache[0].store = 0;
   workspace.coder.decode(record, lent, cache[0].bytes.resize(chunk.size));
-  cache[0].store = this;
+  cache[0].store = serial_;
   cache[0].holds = {chunk.file, 0, chunk.offset, chunk.size};
   return cache[0].bytes.bytes();
 }

@@ -103,6 +103,9 @@ class ArchiveStore : public Store {
   Record foreign_record(const Chunk& chunk, Arena& arena) const;
   void borrow(const Loan& loan, Buffer into, Workspace& workspace) const;
 
+  static inline std::atomic<u64> last_serial = 0;
+
+  u64 serial_ = ++last_serial;
   const Plugin& reader_;
   u64 memory_;
   std::shared_ptr<DiskStore> source_;

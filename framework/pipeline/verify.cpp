@@ -62,13 +62,14 @@ class Comparison {
   std::vector<std::optional<u64>> twins_;
 };
 
-void verify_files(const Input& input, const VerifyRequest& request, Run& run,
-                  VerifyResult& result) {
+void verify_files(const Input& input, const VerifyRequest& request,
+                  const std::shared_ptr<const BaseModel>& base, Run& run, VerifyResult& result) {
   FileFeed::Rules rules{.tolerant = true};
   std::optional<Comparison> comparison;
   if (!request.against.empty()) {
     Input source = open_input(
         {.paths = {request.against}, .exclude = request.exclude, .describe = false}, run);
+    attach_base(source, base);
     // An archive that is kept inside the folder is no part of what it must match.
     std::vector<bool> keep;
     for (const Origin& origin : source.origins) {
@@ -152,12 +153,14 @@ VerifyResult verify(const VerifyRequest& request, const Options& options) {
                               .read_once = !request.tensors,
                               .part = request.part},
                              run);
-    attach_base(input, BaseModel::open(options.base, run));
+    const auto base = BaseModel::open(options.base, run);
+    attach_base(input, base);
     for (const auto& archive : input.archives) archive->require_decodable(run);
 
     VerifyResult result;
     if (!request.tensors && request.against.empty()) require_something_to_check(input);
-    if (!request.tensors || !request.against.empty()) verify_files(input, request, run, result);
+    if (!request.tensors || !request.against.empty())
+      verify_files(input, request, base, run, result);
     if (request.tensors) verify_tensors(input, *request.tensors, run, result);
     result.seconds = watch.seconds();
     return result;

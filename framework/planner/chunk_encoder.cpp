@@ -5,9 +5,12 @@
 namespace weightmill {
 namespace {
 
-/// A record that borrows ties the archive to its base, and lengthens the summary, so it must save
-/// at least this much.
-constexpr u64 kLoanMargin = 128;
+/// A record that borrows ties the archive to its base, and lengthens the summary. It must save
+/// enough to pay for the second, and more than two coders differ by on unrelated data.
+u64 cost_of(const Record& record) {
+  const u64 size = record_size(record);
+  return record.loan ? size + size / 128 + 128 : size;
+}
 
 }  // namespace
 
@@ -76,7 +79,7 @@ void ChunkEncoder::encode(const PlannedChunk& chunk, Bytes bytes, const Borrowed
   for (const Rule* trial : trials_of(span)) {
     if (!borrowed.loan && borrows_base(trial->steps)) continue;
     const Record rival = coder.encode(trial->steps, data);
-    if (record_size(rival) + (rival.loan ? kLoanMargin : 0) >= record.bytes().size()) continue;
+    if (cost_of(rival) >= record.bytes().size()) continue;
     write_record(rival, record);
     chosen = &trial->steps;
   }

@@ -401,7 +401,7 @@ enum {
   WM_NEEDS_RECORDS = 1,     /* exact files, as the records that the recipe's rules make */
   WM_NEEDS_WHOLE_FILES = 2, /* exact files, once each, so that the input may be a pipe */
   WM_NEEDS_FILE_RANGES = 3, /* exact files, in any order */
-  WM_NEEDS_TENSORS = 4      /* tensors, after the views */
+  WM_NEEDS_TENSORS = 4      /* tensors after the views: at least one, with distinct names */
 };
 
 typedef struct wm_piece {

@@ -46,6 +46,10 @@ struct Command {
   int (*run)(const Arguments& arguments, Console& console);
 };
 
+constexpr int exit_status_of(wm_status failure) {
+  return failure == WM_DAMAGED || failure == WM_FAULT ? 1 : failure == WM_USAGE ? 2 : 3;
+}
+
 /// `own`, then the flags of every command that reads a model.
 Flags with_work_flags(Flags own);
 
@@ -58,6 +62,7 @@ Command pack_command();
 Command unpack_command();
 Command verify_command();
 Command inspect_command();
+Command bench_command();
 Command recipes_command();
 Command plugins_command();
 

@@ -24,8 +24,8 @@ std::string overview(const std::vector<Command>& commands) {
 
 int dispatch(Names words, Console& console) {
   const std::vector<Command> commands{convert_command(), pack_command(),    unpack_command(),
-                                      verify_command(),  inspect_command(), recipes_command(),
-                                      plugins_command()};
+                                      verify_command(),  inspect_command(), bench_command(),
+                                      recipes_command(), plugins_command()};
   if (words.size() == 2 && words[0] == "help") words = {words[1], "--help"};
   if (words.empty()) console.send_results_to_stderr();
   if (words.empty() || words[0] == "--help" || words[0] == "-h" || words[0] == "help") {
@@ -60,9 +60,7 @@ int run_reporting_errors(Names words, Console& console) {
     return status;
   } catch (const Error& error) {
     console.error(error.what());
-    return error.status() == WM_DAMAGED || error.status() == WM_FAULT ? 1
-           : error.status() == WM_USAGE                               ? 2
-                                                                      : 3;
+    return exit_status_of(error.status());
   } catch (const std::bad_alloc&) {
     console.error("out of memory");
   } catch (const std::exception& error) {

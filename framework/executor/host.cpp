@@ -16,8 +16,10 @@ Host::Host(const Options& options)
   for (const std::string& problem : registry.problems()) notes.add(problem);
 }
 
-Host::~Host() {
-  for (const auto& slot : idle_) delete slot.load();
+Host::~Host() { free_idle_workspaces(); }
+
+void Host::free_idle_workspaces() {
+  for (auto& slot : idle_) delete slot.exchange(nullptr);
 }
 
 Host::Lease::Lease(Host& host) : host_(host) {

@@ -50,6 +50,9 @@ class Host {
   Host& operator=(const Host&) = delete;
   ~Host();
 
+  /// Frees the buffers and plugin states of the workspaces that no thread holds.
+  void free_idle_workspaces();
+
   Registry registry;
   Notes notes;
   unsigned threads;

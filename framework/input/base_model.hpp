@@ -20,6 +20,7 @@ class BaseModel : public Lender {
   void read(std::span<const LentRange> ranges, Buffer into, Workspace& workspace) const;
   void lend(const Loan& loan, Buffer into, Workspace& workspace) const override;
 
+  [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const Input& input() const { return input_; }
   [[nodiscard]] const TensorSet& tensors() const { return tensors_; }
 

@@ -136,9 +136,20 @@ File File::standard(int descriptor) {
   return file;
 }
 
-File File::scratch() {
+File File::adopt(int descriptor, std::string name) {
+  File file;
+  file.descriptor_ = descriptor;
+  file.name_ = std::move(name);
+  return file;
+}
+
+std::string scratch_folder() {
   const char* chosen = std::getenv("TMPDIR");
-  const std::string folder = chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+  return chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+}
+
+File File::scratch() {
+  const std::string folder = scratch_folder();
   File file;
   file.name_ = join_path(folder, "weightmill-XXXXXX");
   file.descriptor_ = mkostemp(file.name_.data(), O_CLOEXEC);

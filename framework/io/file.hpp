@@ -34,6 +34,8 @@ bool make_folders(const std::string& path);
 void remove_tree(const std::string& path) noexcept;
 /// The bytes free on the disk that holds, or would hold, `path`.
 u64 free_space(std::string path);
+/// TMPDIR, or else /var/tmp.
+std::string scratch_folder();
 
 /// A whole small file, without any byte order mark.
 std::string read_text_file(const std::string& path, u64 limit);
@@ -45,7 +47,9 @@ class File {
   File(const std::string& path, int flags, mode_t mode = 0666, const std::string& name = {});
   /// A descriptor of its own for standard input or output.
   static File standard(int descriptor);
-  /// A file with no name in TMPDIR, or else /var/tmp.
+  /// Takes over an open descriptor.
+  static File adopt(int descriptor, std::string name);
+  /// A file with no name in scratch_folder().
   static File scratch();
 
   File(File&& other) noexcept;

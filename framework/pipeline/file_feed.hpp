@@ -6,7 +6,7 @@
 
 namespace weightmill {
 
-class FileFeed : public Feed {
+class FileFeed : public Feed, private Stage {
  public:
   struct Rules {
     Digests::Purpose purpose = Digests::Purpose::kCheck;

@@ -7,17 +7,19 @@
 
 namespace weightmill {
 
-class RecordFeed : public Feed {
+class RecordFeed : public Records, private Stage {
  public:
   /// `base` may be null.
   RecordFeed(const Recipe& recipe, Input& input, const BaseModel* base,
              std::optional<Volume> volume, u64 fixed_memory, Run& run);
 
   std::optional<Piece> next() override;
-  Bytes manifest();
-  /// After the last record. Finishes the input, and gives its files their digests.
-  Bytes summary();
-  [[nodiscard]] bool has_given_all() const { return !manifest_.empty() && !summary_.empty(); }
+  Bytes manifest() override;
+  /// Finishes the input, and gives its files their digests.
+  Bytes summary() override;
+  [[nodiscard]] bool has_given_all() const override {
+    return !manifest_.empty() && !summary_.empty();
+  }
 
  private:
   bool admit(Task& task) override;

@@ -20,7 +20,9 @@ class WriterCall : public CatalogCall {
         fixed_memory_(writer_.memory) {
     if (job.recipe.wrap) start_wrap(*job.recipe.wrap);
     if (writer_.needs == WM_NEEDS_RECORDS) {
-      feed_ = &records_.emplace(job.recipe, job.input, job.base, job.volume, fixed_memory_, run);
+      if (!job.records)
+        encoded_.emplace(job.recipe, job.input, job.base, job.volume, fixed_memory_, run);
+      feed_ = records_ = job.records ? job.records : &*encoded_;
     } else if (writer_.needs == WM_NEEDS_WHOLE_FILES) {
       run.begin("restoring", job.input.catalog.total_bytes());
       feed_ = &files_.emplace(job.input, FileFeed::Rules{.fixed_memory = fixed_memory_}, run);
@@ -123,14 +125,14 @@ class WriterCall : public CatalogCall {
 
   static wm_status manifest(wm_call* call, wm_bytes* out) {
     return serve<WriterCall>(call, [&](WriterCall& self) {
-      require_need(self.records_.has_value(), "manifest");
+      require_need(self.records_ != nullptr, "manifest");
       *out = wm::to_abi(self.records_->manifest());
     });
   }
 
   static wm_status summary(wm_call* call, wm_bytes* out) {
     return serve<WriterCall>(call, [&](WriterCall& self) {
-      require_need(self.records_.has_value(), "summary");
+      require_need(self.records_ != nullptr, "summary");
       *out = wm::to_abi(self.records_->summary());
     });
   }
@@ -155,9 +157,10 @@ class WriterCall : public CatalogCall {
   bool has_digests_ = false;
   std::optional<WrapSink> wrap_;
   std::optional<TensorSet> tensors_;
-  std::optional<RecordFeed> records_;
+  std::optional<RecordFeed> encoded_;
   std::optional<FileFeed> files_;
   std::optional<RangeFeed> ranges_;
+  Records* records_ = nullptr;
   Feed* feed_ = nullptr;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "input/base_model.hpp"
+#include "pipeline/feed.hpp"
 #include "recipe/recipe.hpp"
 
 namespace weightmill {
@@ -11,6 +12,7 @@ struct WriteJob {
   Input& input;
   const BaseModel* base = nullptr;
   std::optional<Volume> volume = {};
+  Records* records = nullptr;  ///< If set, the writer gets these, and the input is not encoded.
 };
 
 /// Writes and commits `output`. Returns the number of tensors that the writer was shown.

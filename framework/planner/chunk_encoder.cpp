@@ -62,8 +62,8 @@ ChunkEncoder::Borrowed ChunkEncoder::borrow(const PlannedChunk& chunk, Arena& ar
   return {std::move(loan), bytes};
 }
 
-void ChunkEncoder::encode(const PlannedChunk& chunk, Bytes bytes, const Borrowed& borrowed,
-                          Check check, Workspace& workspace, Block& record) const {
+const Rule* ChunkEncoder::encode(const PlannedChunk& chunk, Bytes bytes, const Borrowed& borrowed,
+                                 Check check, Workspace& workspace, Block& record) const {
   const Span& span = *chunk.span;
   const ChunkData data{{nullptr, span.type, span.row_bytes, bytes},
                        span.segments.front().position() + (chunk.offset - span.offset()),
@@ -71,19 +71,20 @@ void ChunkEncoder::encode(const PlannedChunk& chunk, Bytes bytes, const Borrowed
                        borrowed.bytes};
   Coder& coder = workspace.coder;
   const Program no_steps;
-  const Program* chosen = span.rule != nullptr ? &span.rule->steps : &no_steps;
+  const Rule* chosen = span.rule;
 
   // This frame outlasts the check, so that a decoder cannot pass on what its encoder left behind.
   const Arena::Frame frame(coder.streams());
-  write_record(coder.encode(*chosen, data), record);
+  write_record(coder.encode(chosen ? chosen->steps : no_steps, data), record);
   for (const Rule* trial : trials_of(span)) {
     if (!borrowed.loan && borrows_base(trial->steps)) continue;
     const Record rival = coder.encode(trial->steps, data);
     if (cost_of(rival) >= record.bytes().size()) continue;
     write_record(rival, record);
-    chosen = &trial->steps;
+    chosen = trial;
   }
-  if (check == Check::kFull) coder.check(record.bytes(), *chosen, data);
+  if (check == Check::kFull) coder.check(record.bytes(), chosen ? chosen->steps : no_steps, data);
+  return chosen;
 }
 
 u64 ChunkEncoder::memory(Host& host) const {

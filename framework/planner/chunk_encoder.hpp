@@ -20,9 +20,9 @@ class ChunkEncoder {
   };
   Borrowed borrow(const PlannedChunk& chunk, Arena& arena, Workspace& workspace) const;
 
-  /// Any number of threads may encode at once.
-  void encode(const PlannedChunk& chunk, Bytes bytes, const Borrowed& borrowed, Check check,
-              Workspace& workspace, Block& record) const;
+  /// Any number of threads may encode at once. Returns the rule that made the record, if any did.
+  const Rule* encode(const PlannedChunk& chunk, Bytes bytes, const Borrowed& borrowed, Check check,
+                     Workspace& workspace, Block& record) const;
 
   /// What one thread takes to borrow and encode, besides the chunk and its record.
   [[nodiscard]] u64 memory(Host& host) const;

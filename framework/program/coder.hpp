@@ -24,7 +24,8 @@ class StepObserver {
   /// After a step ran or declined; the outputs, if it ran, are `first_output` to the table's end.
   virtual void encoded(const Step& step, const StreamTable& streams, const StreamIds& inputs,
                        StreamId first_output, bool declined, double seconds) = 0;
-  virtual void decoded(const StoredStep& step, double seconds) = 0;
+  /// After a step restored its `inputs`.
+  virtual void decoded(const StoredStep& step, std::span<const Buffer> inputs, double seconds) = 0;
 };
 
 class Coder {

@@ -44,7 +44,7 @@ void Coder::decode_step(const StoredStep& step, std::span<const Bytes> outputs,
     PluginCall call(plugin, nullptr, scratch_, notes_);
     const Stopwatch watch;
     if (!call.finish(declared.decode(&call, state, &decoding))) damaged("it declined to decode");
-    if (observer_) observer_->decoded(step, watch.seconds());
+    if (observer_) observer_->decoded(step, inputs, watch.seconds());
   });
 }
 

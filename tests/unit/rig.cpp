@@ -19,7 +19,8 @@ struct Capture : weightmill::StepObserver {
       result.streams.emplace_back(bytes.begin(), bytes.end());
     }
   }
-  void decoded(const weightmill::StoredStep&, double) override {}
+  void decoded(const weightmill::StoredStep&, std::span<const wm::Buffer> /*inputs*/,
+               double) override {}
 
   Encoded result;
 };

@@ -1,0 +1,96 @@
+#include <algorithm>
+
+#include "bench/report.hpp"
+#include "command.hpp"
+
+namespace weightmill::cli {
+namespace {
+
+Names chosen_breakdowns(const Arguments& arguments) {
+  const Names all = bench::breakdown_names();
+  const char* usual = arguments.has("json") ? "all" : arguments.has("csv") ? "none" : "type,stream";
+  const std::string text = arguments.text("breakdown", usual);
+  Names chosen = text == "all" ? all : text == "none" ? Names() : split(text, ',');
+  for (const std::string& name : chosen) {
+    if (std::count(all.begin(), all.end(), name) == 0)
+      fail(WM_USAGE, unknown_name("breakdown", name, all));
+  }
+  if (arguments.has("csv") && chosen.size() > 1)
+    fail(WM_USAGE, "--csv takes one breakdown at a time");
+  return chosen;
+}
+
+int run_bench(const Arguments& arguments, Console& console) {
+  if (arguments.has("json") && arguments.has("csv"))
+    fail(WM_USAGE, "give --json or --csv, not both");
+  const Names breakdowns = chosen_breakdowns(arguments);
+  const bench::Method method{
+      .sample = arguments.size("sample"),
+      .seed = std::max<u64>(arguments.count("seed"), 1),
+      .repeats = arguments.count("repeats"),
+      .link = arguments.has("link") ? bench::parse_link(arguments.text("link")) : 0};
+  const OpenRequest request{.paths = arguments.inputs(),
+                            .exclude = arguments.list("exclude"),
+                            .archive_mode = WM_OPEN_THOROUGH,
+                            .allow_damaged = arguments.has("allow-damaged")};
+  const Options options = arguments.options(console);
+  Host host(options);
+  Run run(host, options);
+  return run.perform([&] {
+    bench::Candidates candidates =
+        bench::list_candidates(arguments.list("recipe"), arguments.list("set"), run);
+    Input input = open_input(request, run);
+    const auto base = BaseModel::open(options.base, run);
+    attach_base(input, base);
+    for (const auto& archive : input.archives) archive->require_decodable(run);
+    if (input.catalog.total_bytes() == 0) fail(WM_USAGE, "the input holds no bytes to measure");
+
+    bench::Experiment experiment(std::move(input), base, method, run);
+    experiment.candidates = std::move(candidates);
+    experiment.hash_input();
+    std::vector<bench::Candidate*> all;
+    for (bench::Candidate& candidate : experiment.candidates) all.push_back(&candidate);
+    experiment.measure(all);
+    run.report();
+
+    const Json report =
+        bench::report_json({experiment, bench::judge(experiment), request.paths, breakdowns});
+    if (arguments.has("json")) {
+      console.print_json(report);
+    } else if (arguments.has("csv")) {
+      console.print(bench::report_csv(report, join(breakdowns)));
+    } else {
+      console.print(bench::report_text(report));
+    }
+    for (const bench::Candidate& candidate : experiment.candidates) {
+      if (candidate.failure != WM_OK) return exit_status_of(candidate.failure);
+    }
+    return 0;
+  });
+}
+
+}  // namespace
+
+Command bench_command() {
+  return {"bench",
+          "Compare recipes on a model: size, speed, memory, and why",
+          "INPUT... [--recipe NAME|FILE]... [--set PLUGIN.PARAM=V1,V2]...",
+          "  weightmill bench model/ --recipe default --recipe mine.toml --html report.html\n"
+          "  weightmill bench model.gguf --recipe planes-zstd --set zstd.level=1,3,19 --csv\n"
+          "  weightmill bench huge/ --sample 256M --link 1Gbit --save-best best.toml\n",
+          with_work_flags({
+              {"recipe", "NAME|FILE", "a candidate (default: every bundled archive recipe)", true},
+              {"set", "PLUGIN.PARAM=V1,V2", "sweep a parameter; several are crossed", true},
+              {"sample", "SIZE", "estimate from this much, in whole chunks"},
+              {"seed", "N", "which sample to take (default: 1)"},
+              {"repeats", "N", "timed runs of each (default: 5, and down to 2 if slow)"},
+              {"link", "RATE", "rank by transfer plus decode time at a rate such as 1Gbit"},
+              {"breakdown", "LIST", "all, none, or some of type,category,tensor,stream,step"},
+              {"csv", nullptr, "print the results, or one breakdown, as CSV"},
+              {"exclude", "GLOB", "leave out these files", true},
+              {"allow-damaged", nullptr, "take a damaged model's bytes as they are"},
+          }),
+          run_bench};
+}
+
+}  // namespace weightmill::cli

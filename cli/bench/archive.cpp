@@ -1,0 +1,168 @@
+#include "bench/archive.hpp"
+
+#include <fcntl.h>
+
+#include "bench/isolation.hpp"
+#include "pipeline/file_feed.hpp"
+
+namespace weightmill::cli::bench {
+namespace {
+
+class CountingOutput : public Output {
+ public:
+  explicit CountingOutput(const File* copy) : copy_(copy) {}
+
+  void create(const wm::File& /*file*/) override {}
+  void write(u64 /*file*/, Bytes bytes) override {
+    if (copy_ != nullptr) copy_->write(bytes);
+    size_ += bytes.size();
+  }
+  void commit() override {}
+  [[nodiscard]] u64 size() const override { return size_; }
+
+ private:
+  const File* copy_;
+  u64 size_ = 0;
+};
+
+/// The true manifest and summary, around records of one byte.
+class TokenRecords : public Records {
+ public:
+  TokenRecords(const Plan& plan, Catalog& catalog)
+      : plan_(plan), manifest_(write_manifest(catalog, plan.layout)) {
+    for (FileEntry& file : catalog.files) {
+      Sha256 stand_in;  // It compresses as badly as the true digest.
+      stand_in.update(wm::as_bytes(file.path));
+      file.sha256 = stand_in.finish();
+    }
+    summary_ = write_summary(catalog, plan.layout, {});
+  }
+
+  std::optional<Piece> next() override {
+    while (next_ < plan_.chunks.size()) {
+      const PlannedChunk& chunk = plan_.chunks[next_++];
+      if (chunk.span->is_copy) continue;
+      ++given_;
+      return Piece{{chunk.span->file(), 0, chunk.offset, chunk.size}, wm::as_bytes("r")};
+    }
+    return std::nullopt;
+  }
+  Bytes manifest() override { return manifest_; }
+  Bytes summary() override { return summary_; }
+  [[nodiscard]] bool has_given_all() const override { return next_ == plan_.chunks.size(); }
+  [[nodiscard]] u64 given() const { return given_; }
+
+ private:
+  const Plan& plan_;
+  std::vector<std::uint8_t> manifest_;
+  std::vector<std::uint8_t> summary_;
+  std::size_t next_ = 0;
+  u64 given_ = 0;
+};
+
+class ScratchFolder {
+ public:
+  ScratchFolder() : path_(join_path(scratch_folder(), "weightmill-XXXXXX")) {
+    if (mkdtemp(path_.data()) == nullptr) {
+      fail_errno("create a scratch folder (TMPDIR chooses where) in", scratch_folder());
+    }
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() { remove_tree(path_); }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+void check_restores(const std::string& archive, const Catalog& original,
+                    const std::shared_ptr<const BaseModel>& base, std::span<const Digest> digests,
+                    Run& run) {
+  run.host.check = Check::kFull;  // Or the digests would be the archive's word.
+  Input input = open_input({.paths = {archive},
+                            .archive_mode = WM_OPEN_THOROUGH,
+                            .archives_only = true,
+                            .describe = false,
+                            .read_once = true},
+                           run);
+  attach_base(input, base);
+  const std::vector<Digest> restored = digests_of(input, run);
+  std::map<std::string_view, Digest> by_path;
+  for (u64 file = 0; file < restored.size(); ++file) {
+    by_path[input.catalog.files[file].path] = restored[file];
+  }
+  for (u64 file = 0; file < digests.size(); ++file) {
+    const FileEntry& entry = original.files[file];
+    if ((entry.flags & WM_FILE_FOLDER) == 0 && by_path[entry.path] != digests[file]) {
+      fail(WM_FAULT, "its archive does not restore ", quote(entry.path));
+    }
+  }
+}
+
+void add_run(ProcessCost& cost, const Isolated& process, u64 bytes) {
+  cost.speed.bytes = bytes;
+  cost.speed.runs.push_back(process.elapsed);
+  cost.peak_memory = std::max(cost.peak_memory, process.peak_memory);
+}
+
+}  // namespace
+
+u64 written_size(const WriteJob& job, Run& run, const File* copy) {
+  CountingOutput output(copy);
+  write_output(job, output, run);
+  return output.size();
+}
+
+Estimate estimate_archive(const Candidate& candidate, Input& input, Run& run) {
+  const Isolated framing = isolate(run, [&](Run& alone) {
+    TokenRecords records(*candidate.plan, input.catalog);
+    const u64 size =
+        written_size({.recipe = candidate.recipe, .input = input, .records = &records}, alone);
+    return size - std::min(size, records.given());
+  });
+  Estimate estimate = estimate_records(candidate.sample, candidate.record_sizes);
+  estimate.bytes += real(framing.value);
+  // Tokens miss the padding, and the headers that a writer repeats every so many bytes.
+  estimate.margin += 2 * kKiB + estimate.bytes / 10000;
+  return estimate;
+}
+
+std::vector<Digest> digests_of(const Input& input, Run& run) {
+  run.begin("hashing", input.catalog.total_bytes());
+  FileFeed feed(input, {.purpose = Digests::Purpose::kRecord}, run);
+  feed.drain();
+  std::vector<Digest> digests;
+  for (const std::optional<Digest>& digest : feed.digests()) digests.push_back(digest.value());
+  return digests;
+}
+
+void make_round_trip(Candidate& candidate, Input& input,
+                     const std::shared_ptr<const BaseModel>& base, std::span<const Digest> digests,
+                     Run& run) {
+  const u64 bytes = input.catalog.total_bytes();
+  const ScratchFolder folder;
+  const std::string path = join_path(folder.path(), "archive");
+  const bool is_kept = !candidate.is_chunked() || free_space(folder.path()) / 2 > bytes;
+  if (!is_kept) {
+    run.host.notes.add(cat(quote(scratch_folder()),
+                           " lacks room, so archives are only counted and ",
+                           "the whole-process unpack is left out; TMPDIR chooses another folder"));
+  }
+  const Isolated packed = isolate(run, [&](Run& alone) {
+    const File file = is_kept ? File(path, O_WRONLY | O_CREAT) : File();
+    return written_size({candidate.recipe, input, candidate.base}, alone,
+                        is_kept ? &file : nullptr);
+  });
+  candidate.size = {real(packed.value)};
+  add_run(candidate.pack, packed, bytes);
+  if (!is_kept) return;
+  const Isolated restored = isolate(run, [&](Run& alone) {
+    check_restores(path, input.catalog, base, digests, alone);
+    return 0;
+  });
+  add_run(candidate.unpack, restored, bytes);
+}
+
+}  // namespace weightmill::cli::bench

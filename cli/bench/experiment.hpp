@@ -1,0 +1,45 @@
+// An input, and candidates measured on it.
+#pragma once
+
+#include "bench/candidate.hpp"
+
+namespace weightmill::cli::bench {
+
+struct Method {
+  u64 sample = 0;  ///< Its size; 0 for a full run.
+  u64 seed = 1;
+  u64 repeats = 0;  ///< 0: by how long a run takes.
+  double link = 0;  ///< In bytes a second; 0 if there is none.
+};
+
+class Experiment {
+ public:
+  /// A sample that would hold the whole input makes it a full run.
+  Experiment(Input its_input, std::shared_ptr<const BaseModel> its_base, const Method& its_method,
+             Run& run);
+
+  /// Gives a chunked candidate its plan and its sample.
+  void plan(Candidate& candidate);
+  /// Measures these side by side. One that fails is out, and the others go on.
+  void measure(const std::vector<Candidate*>& group);
+  /// Fills `digests`, unless that would defeat the purpose of a sample.
+  void hash_input();
+
+  [[nodiscard]] u64 input_bytes() const { return input.catalog.total_bytes(); }
+  [[nodiscard]] bool is_sampled() const { return method.sample != 0; }
+  [[nodiscard]] Host& host() const { return run_.host; }
+
+  Input input;
+  std::shared_ptr<const BaseModel> base;
+  Method method;
+  std::vector<Digest> digests;  ///< Of each file.
+  Candidates candidates;
+
+ private:
+  void make_round_trips(const std::vector<Candidate*>& group);
+
+  Run& run_;
+  Sampler sampler_;
+};
+
+}  // namespace weightmill::cli::bench

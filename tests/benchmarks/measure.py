@@ -13,9 +13,8 @@ import cache
 import peers
 from layout import Model
 from peers import Job, Setting
-from programs import Result, output_of
+from programs import PASSES, Result, output_of
 
-RACING_PASSES = 3
 SAMPLE_SLICES = 48
 SLICE_BYTES = 128 << 10
 SCREEN_MARGIN = 1.01
@@ -74,7 +73,7 @@ def estimate(model: Model, setting: Setting) -> Result:
 def measure_setting(model: Model, setting: Setting, race: bool, smallest: float) -> Result:
     key = f"{setting.peer} {setting.name} {setting.version} {model.digest}"
     if setting.racing and race:
-        return best_of(RACING_PASSES, setting.jobs(model), setting)
+        return best_of(PASSES, setting.jobs(model), setting)
     if setting.screened:
         guess = Result(
             **cache.remembered(f"sample {key}", lambda: asdict(estimate(model, setting)))

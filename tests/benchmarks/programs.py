@@ -14,6 +14,7 @@ from pathlib import Path
 import cache
 
 Command = Sequence[str | Path]
+PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -70,10 +71,10 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def race(commands: Mapping[str, Command], output: Path, rounds: int = 3) -> dict[str, Usage]:
+def race(commands: Mapping[str, Command], output: Path) -> dict[str, Usage]:
     """Each command's best time and worst peak, taking turns. Each may write `output`."""
     runs: dict[str, list[Usage]] = {name: [] for name in commands}
-    for _ in range(rounds):
+    for _ in range(PASSES):
         for name, command in commands.items():
             runs[name].append(timed(command))
             remove(output)
@@ -104,16 +105,21 @@ def packed_size(source: Path, *options: str | Path, recipe: str = "default") -> 
 
 
 def bench(
-    source: Path, recipes: Sequence[str], *options: str | Path, threads: int = 1
+    source: Path, recipes: Sequence[str], *options: str | Path, threads: int = 1, wall: bool = False
 ) -> dict[str, Result]:
+    """Speeds are the best pass by CPU time, like the peers', or else the median by the `wall`."""
     choices = [word for recipe in recipes for word in ("--recipe", recipe)]
-    command = weightmill("bench", source, *choices, *options, "--json", threads=threads)
+    choices += ["--repeats", str(PASSES), "--breakdown", "none", "--json"]
+    command = weightmill("bench", source, *choices, *options, threads=threads)
     rows = {row["recipe"]: row for row in json.loads(output_of(command))["results"]}
     results = {}
     for recipe in recipes:
         row = rows[recipe]
         if not row["verified"]:
             raise RuntimeError(f"the recipe {recipe} did not restore {source}")
-        figures = row["archive_bytes"], row["encode_mb_s"], row["decode_mb_s"]
-        results[recipe] = Result("weightmill", recipe, *figures)
+        encode, decode = (
+            row[f"{way}_mb_s"] if wall else row[way]["best_cpu_mb_s"]
+            for way in ("encode", "decode")
+        )
+        results[recipe] = Result("weightmill", recipe, row["archive_bytes"], encode, decode)
     return results

@@ -109,7 +109,8 @@ def judge_speed(report: Report, contests: dict[str, Contest], file: str) -> None
 
 
 def judge_scaling(report: Report) -> None:
-    one, two = (bench(corpus.fetch(HEADLINE), ["default"], threads=n)["default"] for n in (1, 2))
+    source = corpus.fetch(HEADLINE)
+    one, two = (bench(source, ["default"], threads=n, wall=True)["default"] for n in (1, 2))
     report.figures["threads"] = {"1": asdict(one), "2": asdict(two)}
     for direction in ("encode", "decode"):
         speedup = two.speed(direction) / one.speed(direction)

@@ -12,7 +12,7 @@ from report import Report
 
 PEAK_MIB = 200
 BUDGET_MIB = 64
-OVERHEAD_MIB = 32  # What the program may use beyond --memory.
+OVERHEAD_MIB = 25  # What docs/cli.md allows beyond --memory: the program, and this catalog.
 
 
 def print_usage(report: Report, title: str, size: int, usage: dict[str, Usage]) -> None:

@@ -75,7 +75,7 @@ class Fit {
 
   /// Whether a term changes the spreads.
   [[nodiscard]] bool is_strong(const Outer& term) const {
-    return length_of(term.rows) > std::sqrt(count() / 32);
+    return length_of(term.rows) > std::sqrt(count() / 16);
   }
 
   /// Some rows are louder in some columns only. Moves that to the scale, if it pays. Terms are
@@ -186,7 +186,7 @@ class Fit {
       const Series& across = term.*other(side);
       const float typical = length_of(across) / std::sqrt(static_cast<float>(across.size()));
       for (std::size_t at = 0; at < least.size(); ++at) {
-        least[at] = std::max(least[at], std::abs((term.*side)[at]) * typical / 6);
+        least[at] = std::max(least[at], std::abs((term.*side)[at]) * typical / 4);
       }
     }
     return least;
@@ -210,9 +210,9 @@ class Fit {
         offsets.push_back(static_cast<std::uint8_t>(static_cast<int>(rounded)));
         misses.push_back(rounded - exact);
       }
-      // Missing a normal scale by d octaves costs about 0.69 d^2 bits.
+      // Missing a normal scale by d octaves costs about 0.6 d^2 bits.
       const float miss = length_of(misses) / 8;
-      const float cost = cost_of(offsets) + 0.69F * miss * miss * across;
+      const float cost = cost_of(offsets) + 0.6F * miss * miss * across;
       if (!best.empty() && cost >= best_cost) continue;
       best = std::move(offsets);
       best_misses = std::move(misses);
@@ -244,6 +244,7 @@ Model fit_closely(wm::Bytes heads, std::size_t row_length, Number number, std::s
   Outer term = fit.next_term();
   if (!fit.is_strong(term) && fit.add_spread()) term = fit.next_term();
   while (fit.add_term(std::move(term)) && --rank != 0) term = fit.next_term();
+  fit.normalise();
   return fit.finish();
 }
 

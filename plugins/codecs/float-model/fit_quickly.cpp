@@ -10,8 +10,8 @@ namespace {
 
 /// Means are kept in this many parts of a head's step.
 constexpr std::int64_t kParts = 256;
-/// The residual of a mean magnitude. It leaves ranks 4.5 octaves above, and 11.5 below.
-constexpr std::int64_t kMeanResidual = 46;
+/// The residual of a mean magnitude. It leaves ranks 4 octaves above, and 12 below.
+constexpr std::int64_t kMeanResidual = 48;
 
 /// The offsets of the rows or of the columns.
 struct Offsets {
@@ -31,17 +31,18 @@ Offsets find_offsets(const std::vector<std::uint32_t>& totals, std::int64_t leng
     squares += std::min(parts * parts, 16 * octave * octave);
   }
   // Missing a normal scale by d octaves costs about 0.6 d^2 bits. Chance alone gives a mean a
-  // variance of 2.6 / length, which counts against it twice, and an offset takes two bits.
-  offsets.gain = 600 * (squares / std::ssize(totals)) / (octave * octave) - 5000 / length;
+  // variance of 2.6 / length, which counts against it twice, and an offset takes a bit or two.
+  offsets.gain = 600 * (squares / std::ssize(totals)) / (octave * octave) - 4000 / length;
   return offsets;
 }
 
-/// Rounds to quarters of an octave, each of which counts as `unit`.
-std::vector<std::uint8_t> round_offsets(const Offsets& offsets, bool used, std::int64_t octave,
+/// Rounds to quarters of an octave, each of which counts as `unit`. Offsets that gain nothing are
+/// 0.
+std::vector<std::uint8_t> round_offsets(const Offsets& offsets, std::int64_t octave,
                                         std::int64_t unit, std::int64_t base) {
   const int shift = std::countr_zero(static_cast<std::uint64_t>(octave / 4));
   std::vector<std::uint8_t> rounded(offsets.parts.size(), static_cast<std::uint8_t>(base));
-  for (std::size_t at = 0; used && at < rounded.size(); ++at) {
+  for (std::size_t at = 0; offsets.gain > 0 && at < rounded.size(); ++at) {
     rounded[at] =
         static_cast<std::uint8_t>(base + ((offsets.parts[at] + octave / 8) >> shift) * unit);
   }
@@ -50,7 +51,7 @@ std::vector<std::uint8_t> round_offsets(const Offsets& offsets, bool used, std::
 
 /// Sorts the high residuals of a sample by their counts.
 void fit_ranks(Model& model, wm::Bytes heads) {
-  constexpr std::size_t kSampledGroups = 48;
+  constexpr std::size_t kSampledGroups = 96;
   entropy::Histogram counts{};
   std::array<std::uint8_t, kGroup + kSlack> predictions;
   const std::size_t step = (heads.size() / kGroup / kSampledGroups | 1) * kGroup;
@@ -99,9 +100,6 @@ Model fit_quickly(wm::Bytes heads, std::size_t row_length, Number number, Method
   const std::int64_t octave = kParts << fraction_bits(number);
   const Offsets rows = find_offsets(totals.rows, width, mean, octave);
   const Offsets columns = find_offsets(totals.columns, height, mean, octave);
-  // Offsets blur the steps that a float's density takes at each power of two, which has a price.
-  const bool worthwhile =
-      std::max<std::int64_t>(rows.gain, 0) + std::max<std::int64_t>(columns.gain, 0) > 15;
   const bool ranks = method == Method::kRanks;
   const std::int64_t unit = ranks ? 1 : 2;
   const std::int64_t base =
@@ -109,8 +107,8 @@ Model fit_quickly(wm::Bytes heads, std::size_t row_length, Number number, Method
 
   Model model;
   model.row_length = row_length;
-  model.rows = round_offsets(rows, worthwhile && rows.gain > 0, octave, unit, base);
-  model.columns = round_offsets(columns, worthwhile && columns.gain > 0, octave, unit, 0);
+  model.rows = round_offsets(rows, octave, unit, base);
+  model.columns = round_offsets(columns, octave, unit, 0);
   model.columns.resize(row_length + kSlack);
   if (!ranks) return model;
 

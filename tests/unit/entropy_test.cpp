@@ -44,7 +44,8 @@ BOOST_AUTO_TEST_CASE(every_target_writes_the_same_block_at_every_tail_length) {
   for (std::size_t size = 0; size <= 640; size += size < 20 || size >= 576 ? 1 : 139) {
     rig::Data symbols = geometric(size, size);
     const rig::Data contexts = size % 2 == 0 ? rig::Data() : geometric(size, 1);
-    for (std::size_t i = 0; i < contexts.size(); ++i) symbols[i] += contexts[i] == 0 ? 100 : 0;
+    for (std::size_t i = 0; i < contexts.size(); ++i)
+      if (contexts[i] == 0) symbols[i] += 100;
     for (const std::size_t lanes : {1, 4, 16, 64}) {
       const entropy::Options options{.precision = static_cast<unsigned>(10 + size % 3),
                                      .sample = size % 5 * 50,
@@ -59,9 +60,9 @@ BOOST_AUTO_TEST_CASE(every_target_writes_the_same_block_at_every_tail_length) {
 }
 
 BOOST_AUTO_TEST_CASE(a_block_comes_within_a_hundredth_of_the_entropy) {
-  const rig::Data symbols = geometric(100'000, 1);
+  const rig::Data symbols = geometric(200'000, 1);
   const rig::Data block = block_of(symbols, {}, {});
-  BOOST_CHECK_LT(block.size(), 25'250U);
+  BOOST_CHECK_LT(block.size(), 50'500U);
   BOOST_CHECK(read_in_pieces(block, {}, symbols.size(), symbols.size()) == symbols);
 }
 
@@ -94,7 +95,8 @@ BOOST_AUTO_TEST_CASE(contexts_that_tell_nothing_cost_nothing) {
 BOOST_AUTO_TEST_CASE(a_context_byte_may_stand_for_a_run_of_symbols) {
   const rig::Data contexts = geometric(500, 5);
   rig::Data symbols = geometric(16'000, 6);
-  for (std::size_t i = 0; i < symbols.size(); ++i) symbols[i] += contexts[i / 32] * 20;
+  for (std::size_t i = 0; i < symbols.size(); ++i)
+    symbols[i] += static_cast<std::uint8_t>(contexts[i / 32] * 20);
   rig::Step step("entropy");
   const rig::Encoded encoded = step.encode(symbols, wm::kBytes, 0, contexts).value();
   BOOST_CHECK_LT(encoded.size(), 4'400U);
@@ -108,7 +110,8 @@ BOOST_AUTO_TEST_CASE(a_context_byte_may_stand_for_a_run_of_symbols) {
 BOOST_AUTO_TEST_CASE(every_cut_and_nearly_every_changed_byte_is_reported_as_damage) {
   const rig::Data contexts = geometric(1500, 7);
   rig::Data symbols = geometric(1500, 8);
-  for (std::size_t i = 0; i < symbols.size(); ++i) symbols[i] += contexts[i] == 0 ? 100 : 0;
+  for (std::size_t i = 0; i < symbols.size(); ++i)
+    if (contexts[i] == 0) symbols[i] += 100;
   const rig::Data block = block_of(symbols, contexts, {.symbols_per_lane = 64});
   const auto is_refused = [&](const rig::Data& bytes) {
     try {

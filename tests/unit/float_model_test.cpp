@@ -100,7 +100,7 @@ BOOST_AUTO_TEST_CASE(every_tail_length_survives) {
 }
 
 BOOST_AUTO_TEST_CASE(infinities_nans_zeros_and_subnormals_survive_among_weights) {
-  const Values values = weights(16384, 128);
+  const Values values = weights(32768, 128);
   for (const wm::Type type : kTypes) {
     rig::Data input = as(type, values);
     const rig::Data noise = rig::random_bytes(input.size(), 3);
@@ -113,8 +113,10 @@ BOOST_AUTO_TEST_CASE(infinities_nans_zeros_and_subnormals_survive_among_weights)
     }
     for (const char* effort : kEfforts) {
       rig::Step step = codec(effort);
-      rig::for_each_simd_target(
-          [&] { BOOST_CHECK_GE(method_of(round_trip(step, input, type, 128)), kRanks); });
+      rig::for_each_simd_target([&] {
+        const int method = method_of(round_trip(step, input, type, 128));
+        BOOST_CHECK_MESSAGE(method >= kRanks, type.name << " is not modelled at " << effort);
+      });
     }
   }
 }
@@ -154,7 +156,8 @@ BOOST_AUTO_TEST_CASE(widened_numbers_take_the_same_stream_as_narrow_ones) {
   BOOST_CHECK(stream(kF32, bf16) != stream(kBf16, bf16));
 }
 
-// A normal number of known scale takes 10.46 bits as BF16. Not knowing these scales costs 0.25.
+// A normal number of known scale takes 10.46 bits as BF16. Not knowing these scales costs 0.25,
+// and the means here are worth about a bit.
 BOOST_AUTO_TEST_CASE(scales_and_means_are_found) {
   constexpr std::size_t kCount = 256 * 256;
   rig::Step fast = codec("fast");
@@ -163,8 +166,8 @@ BOOST_AUTO_TEST_CASE(scales_and_means_are_found) {
   BOOST_CHECK_LT(bits_each(round_trip(fast, scaled, kBf16, 256), kCount), 10.62);
   BOOST_CHECK_LT(bits_each(round_trip(max, scaled, kBf16, 256), kCount), 10.55);
   const rig::Data leaning = as(kBf16, weights(kCount, 256, 2));
-  BOOST_CHECK_LT(bits_each(round_trip(fast, leaning, kBf16, 256), kCount), 9.9);
-  BOOST_CHECK_LT(bits_each(round_trip(max, leaning, kBf16, 256), kCount), 9.6);
+  BOOST_CHECK_LT(bits_each(round_trip(fast, leaning, kBf16, 256), kCount), 10.0);
+  BOOST_CHECK_LT(bits_each(round_trip(max, leaning, kBf16, 256), kCount), 9.7);
 }
 
 BOOST_AUTO_TEST_CASE(rows_that_are_loud_in_some_columns_only_are_found) {

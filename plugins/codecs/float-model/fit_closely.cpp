@@ -1,5 +1,8 @@
+#include <numeric>
+
 #include "codecs/float-model/fit.hpp"
 #include "codecs/float-model/outer.hpp"
+#include "codecs/float-model/predict.hpp"
 
 namespace floats {
 namespace {
@@ -42,8 +45,26 @@ class Fit {
           exponent == 0 ? 2 * fraction : (1 + fraction) * static_cast<float>(1U << exponent);
       values[head + 128] = -values[head];
     }
-    std::ranges::transform(heads, residue_.values.begin(),
-                           [&](std::uint8_t head) { return values[head]; });
+
+    // Mean heads give first scales that no outlier can sway, and outliers are then cut down.
+    constexpr float kLoudest = 32;
+    const Totals totals = add_up(heads, width_);
+    const float overall =
+        values[std::accumulate(totals.rows.begin(), totals.rows.end(), std::size_t{0}) /
+               heads.size()];
+    Series inverses(width_);
+    for (std::size_t c = 0; c < width_; ++c) {
+      const std::size_t length = (heads.size() - c + width_ - 1) / width_;
+      inverses[c] = rescale(&Outer::columns, c, values[totals.columns[c] / length] / overall);
+    }
+    for (std::size_t r = 0; r < height_; ++r) {
+      const std::span<float> row = residue_.row(r);
+      const float inverse = rescale(&Outer::rows, r, values[totals.rows[r] / row.size()]);
+      for (std::size_t c = 0; c < row.size(); ++c) {
+        row[c] =
+            std::clamp(values[heads[r * width_ + c]] * inverses[c] * inverse, -kLoudest, kLoudest);
+      }
+    }
     normalise();
   }
 
@@ -239,7 +260,6 @@ class Fit {
 Model fit_closely(wm::Bytes heads, std::size_t row_length, Number number, std::size_t rank,
                   std::span<float> work) {
   Fit fit(heads, row_length, number, work);
-  fit.normalise();
   if (rank == 0) return fit.finish();
   Outer term = fit.next_term();
   if (!fit.is_strong(term) && fit.add_spread()) term = fit.next_term();

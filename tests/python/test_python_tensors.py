@@ -91,6 +91,14 @@ def test_torch_gets_what_safetensors_gives_it(model, archive):
     assert part.is_contiguous() and torch.equal(part, ours["head"][5:2000:3, 7:9])
 
 
+def test_tensors_that_share_an_allocation_do_not_overlap(tmp_path):
+    odd = {str(n): np.full(2**18 + n, n, np.uint8) for n in range(1, 140)}
+    save_file(odd, tmp_path / "odd")
+    loaded = weightmill.load_file(tmp_path / "odd")
+    assert_all_same(loaded, odd)
+    assert all(array.ctypes.data % 64 == 0 for array in loaded.values())
+
+
 def test_torch_has_every_plain_type(tmp_path):
     torch = pytest.importorskip("torch")
     for label, name in DTYPES.items():

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from . import _arguments as arguments
 from ._arguments import Options, Paths
 from ._errors import DamagedError, MissingTensorError, UnsupportedTypeError, UsageError
-from ._frameworks import DTYPES, Framework, framework_named
+from ._arrays import DTYPES, Framework
 from ._model import Model, Read, Tensor, TensorInfo
 
 if TYPE_CHECKING:
@@ -40,10 +40,10 @@ class TensorSlice:
         model, number, info = self._tensor
         index = key if isinstance(key, tuple) else (key,)
         first_item, shape, rest = _narrow(info.shape, index)
-        array, address, size = self._framework.empty(shape, info.type)
-        if size:
-            model.read([Read(number, first_item * (size // math.prod(shape)), address, size)])
-        return self._framework.deliver(self._framework.select(array, rest))
+        [array] = self._framework.empty([(shape, info.type)])
+        if array.size:
+            model.read([Read(number, first_item * array.itemsize, array.ctypes.data, array.nbytes)])
+        return self._framework.deliver(self._framework.select(array, rest), info.type)
 
 
 def _narrow(
@@ -89,7 +89,7 @@ class safe_open:
         inputs = arguments.inputs_field(path)
         paths = [os.fsdecode(name) for name in inputs]
         self._reopen = functools.partial(safe_open, paths, framework, device, **options)
-        self._framework = framework_named(framework, device)
+        self._framework = Framework(framework, device)
         has_base = options.get("base") is not None
         self._stored: Model | None = Model.open(inputs, arguments.options_field(options), has_base)
         self._dequantised: Model | None = None
@@ -168,14 +168,17 @@ class safe_open:
         return TensorSlice(self._as_numbers(*self._model.find(name)), self._framework)
 
     def _load(self, names: list[str]) -> dict[str, Any]:
-        arrays = {}
+        tensors = [self._as_numbers(tensor) for tensor in self._model.find(*names)]
+        arrays = self._framework.empty([(t.info.shape, t.info.type) for t in tensors])
         reads: dict[Model, list[Read]] = {}
-        for model, number, info in map(self._as_numbers, self._model.find(*names)):
-            arrays[info.name], address, size = self._framework.empty(info.shape, info.type)
-            reads.setdefault(model, []).append(Read(number, 0, address, size))
+        for (model, number, _), array in zip(tensors, arrays, strict=True):
+            reads.setdefault(model, []).append(Read(number, 0, array.ctypes.data, array.nbytes))
         for model, batch in reads.items():
             model.read(batch)
-        return {name: self._framework.deliver(array) for name, array in arrays.items()}
+        return {
+            info.name: self._framework.deliver(array, info.type)
+            for (_, _, info), array in zip(tensors, arrays, strict=True)
+        }
 
     def _as_numbers(self, stored: Tensor) -> Tensor:
         """The tensor in a type that arrays have."""

@@ -21,6 +21,19 @@ u64 xxh3(Bytes bytes, u64 seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
+RunningXxh3::RunningXxh3()
+    : state_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
+  if (!state_) throw std::bad_alloc();
+  xxh3({});  // Starts the dispatcher.
+  XXH3_64bits_reset(state_.get());
+}
+
+void RunningXxh3::update(Bytes bytes) {
+  XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+}
+
+u64 RunningXxh3::value() const { return XXH3_64bits_digest(state_.get()); }
+
 Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
   check_openssl(context_ ? EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) : 0);
 }

@@ -7,10 +7,22 @@
 #include "base/common.hpp"
 
 struct evp_md_ctx_st;
+struct XXH3_state_s;
 
 namespace weightmill {
 
 u64 xxh3(Bytes bytes, u64 seed = 0);
+
+/// The XXH3 of bytes that come in pieces.
+class RunningXxh3 {
+ public:
+  RunningXxh3();
+  void update(Bytes bytes);
+  [[nodiscard]] u64 value() const;
+
+ private:
+  std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
+};
 
 using Digest = std::array<std::uint8_t, 32>;
 

@@ -6,6 +6,7 @@
 #include <boost/iostreams/concepts.hpp>
 #include <boost/iostreams/operations.hpp>
 
+#include "base/hash.hpp"
 #include "loader/call.hpp"
 
 namespace weightmill {
@@ -124,6 +125,37 @@ struct WrapFilter : io::multichar_output_filter {
   std::shared_ptr<Flow> flow;
 };
 
+/// Decodes what a wrap writes as it is written, to prove that it gives back what went in.
+class WrapCheck {
+ public:
+  WrapCheck(const Plugin& wrap, Host& host) : wrap_(wrap), decoder_(wrap, std::nullopt, 1, host) {}
+
+  void add_plain(Bytes bytes) { given_.update(bytes); }
+
+  void add_coded(Bytes bytes, bool last) {
+    try {
+      const Buffer plain = decoder_.coded.bytes();
+      while (!decoder_.finished && (last || !bytes.empty())) {
+        Buffer room = plain;
+        decoder_.finished = !decoder_.run(bytes, room, last);
+        restored_.update(plain.first(plain.size() - room.size()));
+      }
+      if (last && given_.value() != restored_.value()) {
+        damaged("codec ", quote(wrap_.name), " does not restore what it encoded");
+      }
+    } catch (const Error& error) {
+      if (error.status() != WM_DAMAGED) throw;
+      fail(WM_FAULT, "the output fails its check: ", error.what());
+    }
+  }
+
+ private:
+  const Plugin& wrap_;
+  Flow decoder_;
+  RunningXxh3 given_;
+  RunningXxh3 restored_;
+};
+
 }  // namespace
 
 ByteSource ByteSource::of_file(std::shared_ptr<File> file, Poll poll) {
@@ -179,26 +211,40 @@ File spool(ByteSource& source, Run& run) {
 }
 
 struct WrapSink::Chain {
+  Chain(const Settings& wrap, unsigned threads, Host& host, const Write& write)
+      : device(WrapFilter{{}, std::make_shared<Flow>(wrap.plugin(), wrap, threads, host)},
+               SinkDevice{{}, [this, write](Bytes coded) {
+                            if (check) check->add_coded(coded, false);
+                            write(coded);
+                          }}) {
+    if (host.check == Check::kFull) check.emplace(wrap.plugin(), host);
+  }
+
+  std::optional<WrapCheck> check;
   io::composite<WrapFilter, SinkDevice> device;
 };
 
-WrapSink::WrapSink(const Settings& wrap, unsigned threads, Host& host, Write write)
-    : chain_(new Chain{
-          io::compose(WrapFilter{{}, std::make_shared<Flow>(wrap.plugin(), wrap, threads, host)},
-                      SinkDevice{{}, std::move(write)})}) {}
+WrapSink::WrapSink(const Settings& wrap, unsigned threads, Host& host, const Write& write)
+    : chain_(std::make_unique<Chain>(wrap, threads, host, write)) {}
 
 WrapSink::~WrapSink() = default;
 
 void WrapSink::write(Bytes bytes) {
+  if (chain_->check) chain_->check->add_plain(bytes);
   io::write(chain_->device, reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
 }
 
-void WrapSink::finish() { io::close(chain_->device, std::ios_base::out); }
+void WrapSink::finish() {
+  io::close(chain_->device, std::ios_base::out);
+  if (chain_->check) chain_->check->add_coded({}, true);
+}
 
 u64 wrap_memory(const Settings& wrap, unsigned threads, Host& host) {
   Arena scratch;
   PluginCall call(wrap.plugin(), &wrap, scratch, host.notes);
-  return wrap.plugin().wrap->memory(&call, threads) + kFlowBytes;
+  const auto encoder = [&](unsigned count) { return wrap.plugin().wrap->memory(&call, count); };
+  // A decoder holds a window, which is a small share of what one encoder takes.
+  return encoder(threads) + (host.check == Check::kFull ? encoder(1) / 8 : 0) + 2 * kFlowBytes;
 }
 
 }  // namespace weightmill

@@ -35,12 +35,12 @@ class ByteSource {
 /// Copies all of `source` to a scratch file.
 File spool(ByteSource& source, Run& run);
 
-/// Encodes what it is given through a wrap.
+/// Encodes what it is given through a wrap. A full check also decodes it again.
 class WrapSink {
  public:
   using Write = std::function<void(Bytes)>;
 
-  WrapSink(const Settings& wrap, unsigned threads, Host& host, Write write);
+  WrapSink(const Settings& wrap, unsigned threads, Host& host, const Write& write);
   ~WrapSink();
   void write(Bytes bytes);
   void finish();

@@ -6,11 +6,11 @@ namespace floats {
 namespace {
 
 template <class Value>
-void write_series(const std::vector<Value>& values, std::size_t count, entropy::BlockEncoder& coder,
-                  wm::Builder& out) {
+void write_series(const std::vector<Value>& values, std::size_t count,
+                  const entropy::Options& options, entropy::BlockEncoder& coder, wm::Builder& out) {
   const std::vector<std::uint8_t> bytes(values.begin(), values.begin() + count);
   std::vector<std::uint8_t> block(entropy::bound(count));
-  out.put(wm::Bytes(block).first(coder.encode(bytes, {}, block)));
+  out.put(wm::Bytes(block).first(coder.encode(bytes, {}, block, options)));
 }
 
 template <class Value>
@@ -25,9 +25,11 @@ std::vector<Value> read_series(std::size_t count, std::size_t slack, entropy::Bl
 
 void write_model(const Model& model, Method method, entropy::BlockEncoder& coder,
                  wm::Builder& out) {
+  // Where speed is the aim, a few bytes go to more lanes.
+  const entropy::Options options{.symbols_per_lane = method == Method::kRanks ? 32U : 512U};
   out.varint(model.row_length);
-  write_series(model.rows, model.rows.size(), coder, out);
-  write_series(model.columns, model.row_length, coder, out);
+  write_series(model.rows, model.rows.size(), options, coder, out);
+  write_series(model.columns, model.row_length, options, coder, out);
   if (method == Method::kRanks) {
     out.put(model.order).u8(model.short_codes ? 1 : 0);
     return;
@@ -37,8 +39,8 @@ void write_model(const Model& model, Method method, entropy::BlockEncoder& coder
     out.varint(factors->size());
     for (const Factor& factor : *factors) {
       out.u8(factor.gain);
-      write_series(factor.rows, model.rows.size(), coder, out);
-      write_series(factor.columns, model.row_length, coder, out);
+      write_series(factor.rows, model.rows.size(), options, coder, out);
+      write_series(factor.columns, model.row_length, options, coder, out);
     }
   }
 }

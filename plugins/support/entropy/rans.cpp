@@ -177,19 +177,31 @@ HWY_INLINE Vector refill(Vector state, const std::uint8_t*& words) {
   return hn::IfThenElse(low, hn::Or(hn::ShiftLeft<16>(state), hn::BitCast(kStates, dealt)), state);
 }
 
-/// Encodes whole rounds, in each of which every lane takes one symbol.
+/// Writes the literals of one round, last first.
+template <std::size_t kLanes>
+HWY_INLINE void put_literals(const std::uint32_t* entries, const std::uint8_t* symbols,
+                             std::uint8_t*& literals) {
+  std::uint64_t escapes = 0;
+  for (std::size_t lane = 0; lane < kLanes; lane += kWidth) {
+    escapes |= escapes_in(hn::Load(kStates, entries + lane)) << lane;
+  }
+  while (escapes != 0) {
+    const std::size_t lane = 63 - hwy::Num0BitsAboveMS1Bit_Nonzero64(escapes);
+    *--literals = symbols[lane];
+    escapes ^= std::uint64_t{1} << lane;
+  }
+}
+
+/// Encodes whole rounds, in each of which every lane takes one symbol. Look-ups do not depend on
+/// the states, so each is made a round ahead, while the arithmetic waits for its results.
 template <std::size_t kLanes>
 Heads encode_rounds(Tables tables, std::uint32_t* lanes, std::span<const std::uint8_t> symbols,
                     const std::uint8_t* contexts, Heads heads) {
-  constexpr std::size_t kVectors = kLanes / kWidth;
   const int precision = static_cast<int>(tables.precision);
   const Vector total = hn::Set(kStates, 1U << precision);
-  std::array<Vector, kVectors> states;
-  for (std::size_t v = 0; v < kVectors; ++v) states[v] = hn::LoadU(kStates, lanes + v * kWidth);
   HWY_ALIGN std::array<std::uint16_t, kLanes> keys;
   HWY_ALIGN std::array<std::uint32_t, kLanes> entries;
-  for (std::size_t at = symbols.size(); at != 0;) {
-    at -= kLanes;
+  const auto make_keys = [&](std::size_t at) HWY_ATTR {
     const hn::CappedTag<std::uint8_t, 16> bytes;
     for (std::size_t lane = 0; lane < kLanes; lane += 16) {
       const auto context = contexts == nullptr ? hn::Zero(bytes)
@@ -198,34 +210,28 @@ Heads encode_rounds(Tables tables, std::uint32_t* lanes, std::span<const std::ui
       hn::StoreInterleaved2(hn::LoadU(bytes, &symbols[at + lane]), context, bytes,
                             reinterpret_cast<std::uint8_t*>(&keys[lane]));
     }
+  };
+  make_keys(symbols.size() - kLanes);
+  for (std::size_t lane = 0; lane < kLanes; ++lane) entries[lane] = tables.entries[keys[lane]];
+  for (std::size_t at = symbols.size(); at != 0;) {
+    at -= kLanes;
+    make_keys(at == 0 ? 0 : at - kLanes);
     Vector tags = hn::Zero(kStates);
-    WEIGHTMILL_UNROLL
-    for (std::size_t step = 1; step <= kVectors; ++step) {
-      const std::size_t v = kVectors - step;
-      const Vector entry = look_up(tables.entries, &keys[v * kWidth]);
-      hn::Store(entry, kStates, &entries[v * kWidth]);
-      tags = hn::Or(tags, entry);
-      states[v] =
-          make_room(states[v], hn::Sub(total, hn::ShiftRight<20>(entry)), precision, heads.words);
-    }
-    WEIGHTMILL_UNROLL
-    for (std::size_t step = 1; step <= kVectors; ++step) {
-      const std::size_t v = kVectors - step;
-      const Vector entry = hn::Load(kStates, &entries[v * kWidth]);
-      states[v] = push(states[v], entry, hn::Sub(total, hn::ShiftRight<20>(entry)), precision);
-    }
-    if (HWY_LIKELY(escapes_in(tags) == 0)) continue;
-    std::uint64_t escapes = 0;
-    for (std::size_t lane = 0; lane < kLanes; lane += kWidth) {
-      escapes |= escapes_in(hn::Load(kStates, &entries[lane])) << lane;
-    }
-    while (escapes != 0) {
-      const std::size_t lane = 63 - hwy::Num0BitsAboveMS1Bit_Nonzero64(escapes);
-      *--heads.literals = symbols[at + lane];
-      escapes ^= std::uint64_t{1} << lane;
+    for (std::size_t lane = 0; lane < kLanes; lane += kWidth)
+      tags = hn::Or(tags, hn::Load(kStates, &entries[lane]));
+    if (HWY_UNLIKELY(escapes_in(tags) != 0))
+      put_literals<kLanes>(entries.data(), &symbols[at], heads.literals);
+#pragma GCC unroll 1
+    for (std::size_t lane = kLanes; lane != 0;) {
+      lane -= kWidth;
+      const Vector entry = hn::Load(kStates, &entries[lane]);
+      const Vector frequency = hn::Sub(total, hn::ShiftRight<20>(entry));
+      const Vector state =
+          make_room(hn::LoadU(kStates, lanes + lane), frequency, precision, heads.words);
+      hn::StoreU(push(state, entry, frequency, precision), kStates, lanes + lane);
+      hn::Store(look_up(tables.entries, &keys[lane]), kStates, &entries[lane]);
     }
   }
-  for (std::size_t v = 0; v < kVectors; ++v) hn::StoreU(states[v], kStates, lanes + v * kWidth);
   return heads;
 }
 

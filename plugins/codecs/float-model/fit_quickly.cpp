@@ -49,8 +49,9 @@ std::vector<std::uint8_t> round_offsets(const Offsets& offsets, std::int64_t oct
   return rounded;
 }
 
-/// Sorts the high residuals of a sample by their counts.
-void fit_ranks(Model& model, wm::Bytes heads) {
+/// Sorts the high residuals of a sample by their counts. Short codes are used if they add less than
+/// `allowance` to each number, since they spare the entropy coder three quarters of its work.
+void fit_ranks(Model& model, wm::Bytes heads, std::uint64_t allowance) {
   constexpr std::size_t kSampledGroups = 96;
   entropy::Histogram counts{};
   std::array<std::uint8_t, kGroup + kSlack> predictions;
@@ -74,8 +75,6 @@ void fit_ranks(Model& model, wm::Bytes heads) {
     symbols[rank / 8] += counts[rank % 2 * 128 + rank / 2];
   }
 
-  // Short codes spare the entropy coder three quarters of its work, which is worth this many bits.
-  const std::uint64_t allowance = entropy::kBit * 60 / 1000;
   const std::uint64_t total = std::accumulate(symbols.begin(), symbols.end(), std::uint64_t{0});
   model.short_codes =
       total * 2 * entropy::kBit + entropy::ideal_cost(std::span(symbols).first(13)) <
@@ -116,10 +115,12 @@ Model fit_quickly(wm::Bytes heads, std::size_t row_length, Number number, Method
   std::int64_t leaning = 0;
   for (const std::int64_t negatives : totals.negatives)
     leaning += (2 * negatives - height) * (2 * negatives - height);
-  for (std::size_t column = 0; leaning > 4 * height * width && column < row_length; ++column) {
+  const bool flips = leaning > 4 * height * width;
+  for (std::size_t column = 0; flips && column < row_length; ++column) {
     if (2 * std::int64_t{totals.negatives[column]} > height) model.columns[column] ^= 0x80;
   }
-  fit_ranks(model, heads);
+  // Short codes give back part of what flips gain.
+  fit_ranks(model, heads, entropy::kBit / (flips ? 10 : 16));
   return model;
 }
 

@@ -16,15 +16,18 @@ enum class Texture {
 Texture probe(wm::Bytes bytes);
 
 /// The parameter `search`, which the general-purpose codecs share.
-inline constexpr const char* kSearchChoices = "full,sampled";
+inline constexpr const char* kSearchChoices = "full,skip-noise,sampled";
 inline constexpr const char* kSearchHelp =
-    "sampled looks for matches only in chunks whose sample repeats, and skips noise";
+    "skip-noise declines noise; sampled also seeks matches only where a sample repeats";
 
 /// How such a codec should treat its input.
 inline Texture of_input(const wm::Encoder& step) {
   const wm::Bytes bytes = step.input().bytes;
   if (bytes.empty()) return Texture::kNoise;
-  return step.text("search") == "sampled" ? probe(bytes) : Texture::kRepetitive;
+  const std::string_view search = step.text("search");
+  if (search == "full") return Texture::kRepetitive;
+  const Texture found = probe(bytes);
+  return search == "sampled" || found == Texture::kNoise ? found : Texture::kRepetitive;
 }
 
 }  // namespace texture

@@ -78,6 +78,11 @@ struct Grid {
     return std::min(format.mantissa - std::min(top_bit(steps), format.mantissa), floor - 1);
   }
 
+  /// What a magnitude with a remainder of this length has beyond its steps and that remainder.
+  [[nodiscard]] std::uint32_t start_at(std::uint32_t length) const {
+    return (floor - 1 - length) << format.mantissa;
+  }
+
   /// Magnitudes below the first step have no end of exponents. A remainder of `bits` tells the
   /// ones from `start` up, which are the top four exponents, and the few others escape.
   struct Gap {
@@ -86,7 +91,7 @@ struct Grid {
   };
   [[nodiscard]] Gap gap() const {
     const std::uint32_t length = bits_at(1);
-    const std::uint32_t end = (1U << length) + ((floor - 1 - length) << format.mantissa);
+    const std::uint32_t end = (1U << length) + start_at(length);
     const std::uint32_t bits = std::min(top_bit(end), format.longest_remainder());
     return {end - (1U << bits), bits};
   }

@@ -149,8 +149,7 @@ std::size_t restore_as(const Grid& grid, wm::Bytes symbols, const std::uint8_t* 
     const std::uint32_t negative = point >> 31;
     const std::uint32_t steps = point ^ -negative;
     const std::uint32_t length = steps == 0 ? grid.gap().bits : grid.bits_at(steps);
-    const std::uint32_t start =
-        steps == 0 ? grid.gap().start : (grid.floor - 1 - length) << format.mantissa;
+    const std::uint32_t start = steps == 0 ? grid.gap().start : grid.start_at(length);
     const std::uint32_t window = __builtin_bswap32(load<std::uint32_t>(bits + position / 8, 0));
     const std::uint32_t remainder = window << position % 8 >> 1 >> (31 - length);
     const std::uint32_t magnitude = start + (steps << length | remainder);

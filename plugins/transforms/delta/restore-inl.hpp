@@ -101,7 +101,7 @@ alignas(16) constexpr auto kPlaces = [] {
 // Both kernels run short loops over the values, which is faster than one loop whose chain of
 // dependencies fills the scheduler. They return how many values they restored.
 
-/// Any format, in lanes of 32 bits.
+/// Any format, in lanes of 32 bits. It takes one group, so as to leave the cache to the tables.
 template <class Value>
 std::size_t restore_wide(const Grid& grid, wm::Bytes symbols, const std::uint8_t* base,
                          const std::uint8_t* bits, std::size_t& position, std::uint8_t* values) {
@@ -111,70 +111,73 @@ std::size_t restore_wide(const Grid& grid, wm::Bytes symbols, const std::uint8_t
   const auto mantissa = static_cast<int>(grid.format.mantissa);
   const auto padding = static_cast<int>(sizeof(Value) == 4 ? grid.format.padding : 0);
   const Vector32 floor = all(grid.floor);
-  const Vector32 sign = all(1U << (8 * sizeof(Value) - 1));
-  alignas(32) std::array<std::uint32_t, kRun> points;
-  alignas(32) std::array<std::uint32_t, kRun> lengths;
-  alignas(32) std::array<std::uint32_t, kRun> ends;
+  const Vector32 sign = all(1U << grid.format.sign_bit());
+  alignas(32) std::array<std::uint32_t, kGroup>
+      partial;  // Points, and then values less remainders.
+  alignas(32) std::array<std::uint32_t, kGroup> lengths;
+  alignas(32) std::array<std::uint32_t, kGroup> ends;
 
   for (std::size_t i = 0; i < count; i += kLanes) {
-    __builtin_prefetch(base + i * sizeof(Value) + kPrefetch);
     const Vector32 old = load_widened<Value>(k32, base + i * sizeof(Value));
-    Vector32 magnitude = hn::AndNot(sign, old);
-    if (padding != 0) magnitude = hn::ShiftRightSame(magnitude, padding);
+    const Vector32 magnitude =
+        hn::AndNot(sign, padding == 0 ? old : hn::ShiftRightSame(old, padding));
     const Vector32 exponent =
         hn::Min(hn::Max(hn::ShiftRightSame(magnitude, mantissa), all(1)), floor);
     const Vector32 steps = (magnitude - hn::ShiftLeftSame(exponent - all(1), mantissa)) >>
                            hn::Min(floor - exponent, all(31));
-    const Vector32 symbol = load_widened<std::uint8_t>(k32, symbols.data() + i);
-    const Vector32 point = (steps ^ sign_of<Value>(old)) + symbol - all(kNoMove);
-    // The furthest point has no remainder, and neither has an escaped value.
-    hn::Store(hn::IfThenElse(symbol == all(kEscape), all(INT32_MAX), point), k32, &points[i]);
+    hn::Store((steps ^ sign_of<Value>(old)) - all(kNoMove), k32, &partial[i]);
   }
 
   const Grid::Gap gap = grid.gap();
+  const Vector32 top_start = all(grid.start_at(0));
+  const Vector32 gap_addend = all(gap.start - grid.start_at(gap.bits));
   for (std::size_t i = 0; i < count; i += kLanes) {
-    const Vector32 point = hn::Load(k32, &points[i]);
-    const Vector32 steps = point ^ sign_of<std::uint32_t>(point);
+    // This loop is the longest, so memory has the most time to answer here.
+    __builtin_prefetch(base + i * sizeof(Value) + kPrefetch);
+    __builtin_prefetch(values + i * sizeof(Value), 1);
+    const Vector32 symbol = load_widened<std::uint8_t>(k32, symbols.data() + i);
+    const Vector32 point = hn::Load(k32, &partial[i]) + symbol;
+    const Vector32 negative = sign_of<std::uint32_t>(point);
+    // The furthest point has no remainder, and neither has an escaped value.
+    const Vector32 steps = (point ^ negative) | hn::VecFromMask(k32, symbol == all(kEscape));
     // The conversion only finds the top bit: it is exact, as its input is at most 2^23.
     const auto capped =
         hn::BitCast(hn::ScalableTag<std::int32_t>(), hn::Min(steps, all(1U << mantissa)));
     const Vector32 top =
         hn::ShiftRight<23>(hn::BitCast(k32, hn::ConvertTo(hn::ScalableTag<float>(), capped)));
-    const Vector32 length = hn::IfThenElse(steps == all(0), all(gap.bits),
-                                           hn::Min(all(mantissa + 127) - top, floor - all(1)));
-    Vector32 end = length + hn::ShiftLeftLanes<1>(length);
-    end += hn::ShiftLeftLanes<2>(end);
+    // The gap's remainder is the longest, so this is right for zero steps too.
+    const Vector32 length = hn::Min(all(mantissa + 127) - top, all(gap.bits));
+    const Vector32 addend =
+        top_start + hn::IfThenElseZero(steps == all(0), gap_addend) + (negative & sign);
+    hn::Store(addend + (steps << length) - hn::ShiftLeftSame(length, mantissa), k32, &partial[i]);
     hn::Store(length, k32, &lengths[i]);
-    hn::Store(end, k32, &ends[i]);
   }
 
+  for (std::size_t i = 0; i < count; i += kLanes) {
+    Vector32 end = hn::Load(k32, &lengths[i]);
+    end += hn::ShiftLeftLanes<1>(end);
+    hn::Store(end + hn::ShiftLeftLanes<2>(end), k32, &ends[i]);
+  }
+
+  alignas(16) static constexpr Block kSpread{0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12};
+  const Vector32 spread = hn::BitCast(k32, hn::LoadDup128(k8, kSpread.data()));
   std::size_t next = position;
   for (std::size_t i = 0; i < count; i += kLanes) {
     const std::size_t first = next;
     const std::size_t second = first + ends[i + 3];
     next = kTwoBlocks ? second + ends[i + kLanes - 1] : second;
+    __builtin_prefetch(bits + first / 8 + kPrefetch);
     constexpr auto& kPlace = kPlaces<std::uint32_t, 8>;
     const Vector32 length = hn::Load(k32, &lengths[i]);
     const Vector32 offset = load_blocks(k32, kPlace[first % 8].data(), kPlace[second % 8].data()) +
                             hn::Load(k32, &ends[i]) - length;
-    alignas(16) static constexpr Block kSpread{0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12};
-    const Vector32 bytes =
-        hn::TableLookupBytes(hn::ShiftRight<3>(offset),
-                             hn::BitCast(k32, hn::LoadDup128(k8, kSpread.data()))) +
-        all(0x00010203);
-    const Vector32 window =
-        hn::TableLookupBytes(load_blocks(k32, bits + first / 8, bits + second / 8), bytes)
-        << (offset & all(7));
-    const Vector32 remainder = hn::ShiftRight<1>(window) >> (all(31) - length);
-
-    const Vector32 point = hn::Load(k32, &points[i]);
-    const Vector32 negative = sign_of<std::uint32_t>(point);
-    const Vector32 steps = point ^ negative;
-    const Vector32 start = hn::IfThenElse(steps == all(0), all(gap.start),
-                                          hn::ShiftLeftSame(floor - all(1) - length, mantissa));
-    Vector32 magnitude = start + (steps << length) + remainder;
-    if (padding != 0) magnitude = hn::ShiftLeftSame(magnitude, padding);
-    store_narrowed<Value>(magnitude | (negative & sign), k32, values + i * sizeof(Value));
+    const Vector32 bytes = hn::TableLookupBytes(hn::ShiftRight<3>(offset), spread) + all(0x10203);
+    const Vector32 stream = load_blocks(k32, bits + first / 8, bits + second / 8);
+    const Vector32 window = hn::TableLookupBytes(stream, bytes) << (offset & all(7));
+    const Vector32 value =
+        hn::Load(k32, &partial[i]) + (hn::ShiftRight<1>(window) >> (all(31) - length));
+    store_narrowed<Value>(padding == 0 ? value : hn::ShiftLeftSame(value, padding), k32,
+                          values + i * sizeof(Value));
   }
   position = next;
   return count;
@@ -203,8 +206,8 @@ std::size_t restore_narrow(const Grid& grid, wm::Bytes symbols, const std::uint8
 
   alignas(16) static constexpr std::array<std::uint8_t, 24> kFalling{128, 64, 32, 16, 8, 4, 2, 1};
   const auto falling = load_blocks(k8, &kFalling[7 - mantissa], &kFalling[7 - mantissa]);
-  const std::uint32_t top_start = (grid.floor - 1) << mantissa;
-  const Vector16 gap_addend = all(gap.start - top_start + (gap.bits << mantissa));
+  const std::uint32_t top_start = grid.start_at(0);
+  const Vector16 gap_addend = all(gap.start - grid.start_at(gap.bits));
   for (std::size_t i = 0; i < count; i += kLanes) {
     __builtin_prefetch(base + i * sizeof(Value) + kPrefetch);
     const Vector16 old = load_widened<Value>(k16, base + i * sizeof(Value));
@@ -306,9 +309,15 @@ std::size_t restore_vectors(const Grid& grid, wm::Bytes symbols, const std::uint
       return restore_narrow<Value>(grid, symbols, base, bits, position, values);
     }
   }
-  if constexpr (sizeof(Value) >= 2)
-    return restore_wide<Value>(grid, symbols, base, bits, position, values);
-  return 0;
+  std::size_t done = 0;
+  if constexpr (sizeof(Value) >= 2) {
+    for (std::size_t i = 0; i < symbols.size(); i += kGroup) {
+      const wm::Bytes group = symbols.subspan(i, std::min(kGroup, symbols.size() - i));
+      done += restore_wide<Value>(grid, group, base + i * sizeof(Value), bits, position,
+                                  values + i * sizeof(Value));
+    }
+  }
+  return done;
 }
 
 #endif

@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -74,13 +74,15 @@ def measure_setting(model: Model, setting: Setting, race: bool, smallest: float)
     key = f"{setting.peer} {setting.name} {setting.version} {model.digest}"
     if setting.racing and race:
         return best_of(PASSES, setting.jobs(model), setting)
+
+    def recall(name: str, take: Callable[[], Result]) -> Result:
+        return replace(Result(**cache.remembered(name, lambda: asdict(take()))), remembered=True)
+
     if setting.screened:
-        guess = Result(
-            **cache.remembered(f"sample {key}", lambda: asdict(estimate(model, setting)))
-        )
+        guess = recall(f"sample {key}", lambda: estimate(model, setting))
         if guess.size > smallest * SCREEN_MARGIN:
             return guess
-    return Result(**cache.remembered(key, lambda: asdict(round_trip(setting.jobs(model), setting))))
+    return recall(key, lambda: round_trip(setting.jobs(model), setting))
 
 
 def measure_peers(model: Model, race: bool) -> list[Result]:

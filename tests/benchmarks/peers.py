@@ -222,7 +222,11 @@ def settings() -> Sequence[Setting]:
         lmzip("32 MiB chunks", partial(lmz_jobs, chunk_size=32 * MIB)),
         lmzip("archive", lmz_archive_jobs),
         blosc("shuffle", each_piece(partial(blosc2_job, shuffle="SHUFFLE", level=1))),
-        blosc("bitshuffle", each_piece(partial(blosc2_job, shuffle="BITSHUFFLE", level=1))),
+        blosc(
+            "bitshuffle",
+            each_piece(partial(blosc2_job, shuffle="BITSHUFFLE", level=1)),
+            racing=True,
+        ),
         zstd("-3", jobs=each_piece(lambda piece: zstd_job(piece.data))),
         zstd("-19", jobs=each_piece(lambda piece: zstd_job(piece.data, 19)), screened=True),
         Setting("xz", "-6, aligned", "liblzma", each_piece(xz_job), screened=True),

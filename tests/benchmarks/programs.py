@@ -28,6 +28,7 @@ class Result:
     decode_mb_s: float
     version: str = ""
     estimated: bool = False
+    remembered: bool = False  # Timed in an earlier run.
 
     @property
     def label(self) -> str:

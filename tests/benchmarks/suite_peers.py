@@ -1,6 +1,7 @@
 """Size and in-memory speed against the peers."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 import cache
 import corpus
@@ -56,10 +57,22 @@ class Contest:
         return min(self.peers, key=lambda result: result.size)
 
     def fastest(self, direction: str, peers: tuple[str, ...] = RIVALS) -> Result:
-        return max((r for r in self.peers if r.peer in peers), key=lambda r: r.speed(direction))
+        """Of the settings that were timed in this run, if there are any."""
+        chosen = (result for result in self.peers if result.peer in peers)
+        return max(chosen, key=lambda result: (not result.remembered, result.speed(direction)))
 
     def peer(self, label: str) -> Result:
         return next(result for result in self.peers if result.label == label)
+
+
+def measure_ours(path: Path, time_max_in_full: bool) -> dict[str, Result]:
+    if time_max_in_full:
+        return bench(path, RECIPES)
+    sampled = bench(path, ["max"], "--sample", "32M")["max"]
+    return {
+        **bench(path, ["default"]),
+        "max": replace(sampled, size=packed_size(path, recipe="max")),
+    }
 
 
 def hold_contest(file: str) -> Contest:
@@ -69,7 +82,8 @@ def hold_contest(file: str) -> Contest:
     if GOALS[file] is BF16:
         results.append(measure.zstd_benchmark(model.path))
         entropy = cache.remembered(f"entropy {model.digest}", model.entropy_of_16_bit_values)
-    return Contest(model.path.stem, model.data.size, bench(model.path, RECIPES), results, entropy)
+    ours = measure_ours(model.path, time_max_in_full=GOALS[file] is BF16)
+    return Contest(model.path.stem, model.data.size, ours, results, entropy)
 
 
 def judge_size(report: Report, contest: Contest, goals: Goals) -> None:

@@ -2,6 +2,9 @@
 add_library(weightmill_python MODULE bridge.cpp)
 target_link_libraries(weightmill_python PRIVATE weightmill::weightmill)
 set_target_properties(weightmill_python PROPERTIES INSTALL_RPATH $ORIGIN)
+# A RUNPATH would hide the interpreter's own RPATH. Under conda we would then load the system's
+# libstdc++, and a PyTorch that is imported after us would find it too old.
+target_link_options(weightmill_python PRIVATE LINKER:--disable-new-dtags)
 add_dependencies(weightmill_python plugins)
 # In a wheel, the package's folder is the prefix.
 install(TARGETS weightmill_python LIBRARY DESTINATION lib COMPONENT python EXCLUDE_FROM_ALL)

@@ -99,7 +99,7 @@ def measure_memory(report: Report, folder: Path) -> None:
     calls: dict[str, Callable[[], object]] = {
         "get_tensor": lambda: opened.get_tensor(MATRIX),
         "get_slice": lambda: opened.get_slice(MATRIX)[5:9],
-        "safe_open and keys": lambda: weightmill.safe_open(archive).keys(),
+        "safe_open": lambda: weightmill.safe_open(archive).get_tensor(SMALL),
     }
     rows = []
     for name, call in calls.items():

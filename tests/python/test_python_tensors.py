@@ -3,6 +3,8 @@
 import hashlib
 import json
 import pickle
+import subprocess
+import sys
 
 import gguf
 import ml_dtypes
@@ -231,3 +233,9 @@ def test_mistakes_raise_typed_exceptions(archive, tmp_path):
 def test_a_pickled_copy_opens_the_model_again(archive, tensors):
     copy = pickle.loads(pickle.dumps(weightmill.safe_open(archive)))
     assert_same(copy.get_tensor("norm"), tensors["norm"])
+
+
+def test_torch_can_be_imported_after_weightmill(build):
+    pytest.importorskip("torch")
+    command = [sys.executable, "-c", "import weightmill, torch"]
+    subprocess.run(command, check=True, cwd=build / "python")

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import _arguments as arguments
 from ._arguments import Options, Paths
-from ._errors import DamagedError, MissingTensorError, UnsupportedTypeError, UsageError
 from ._arrays import DTYPES, Framework
+from ._errors import DamagedError, MissingTensorError, UnsupportedTypeError, UsageError
 from ._model import Model, Read, Tensor, TensorInfo
 
 if TYPE_CHECKING:

@@ -20,9 +20,34 @@ Names chosen_breakdowns(const Arguments& arguments) {
   return chosen;
 }
 
+/// The file that a flag names, if it is given. Opening it early fails before the long wait.
+std::unique_ptr<Output> open_result(const Arguments& arguments, const char* flag,
+                                    const Input& input) {
+  if (!arguments.has(flag)) return nullptr;
+  const std::string path = arguments.text(flag);
+  if (path == "-")
+    fail(WM_USAGE, "--", flag, " takes a file, since standard output has the results");
+  return open_file_output({path, arguments.has("force"), false, &input.identities});
+}
+
+void save(Output& output, const std::string& text) {
+  output.write(0, wm::as_bytes(text));
+  output.commit();
+}
+
+void print_report(const Json& report, const Names& breakdowns, const Arguments& arguments,
+                  Console& console) {
+  if (arguments.has("json")) return console.print_json(report);
+  console.print(arguments.has("csv") ? bench::report_csv(report, join(breakdowns))
+                                     : bench::report_text(report));
+}
+
 int run_bench(const Arguments& arguments, Console& console) {
   if (arguments.has("json") && arguments.has("csv"))
     fail(WM_USAGE, "give --json or --csv, not both");
+  if (arguments.has("html") && arguments.text("html") == arguments.text("save-best")) {
+    fail(WM_USAGE, "--html and --save-best name the same file");
+  }
   const Names breakdowns = chosen_breakdowns(arguments);
   const bench::Method method{
       .sample = arguments.size("sample"),
@@ -45,23 +70,25 @@ int run_bench(const Arguments& arguments, Console& console) {
     for (const auto& archive : input.archives) archive->require_decodable(run);
     if (input.catalog.total_bytes() == 0) fail(WM_USAGE, "the input holds no bytes to measure");
 
+    const auto page = open_result(arguments, "html", input);
+    const auto best_file = open_result(arguments, "save-best", input);
+
     bench::Experiment experiment(std::move(input), base, method, run);
     experiment.candidates = std::move(candidates);
     experiment.hash_input();
     std::vector<bench::Candidate*> all;
     for (bench::Candidate& candidate : experiment.candidates) all.push_back(&candidate);
     experiment.measure(all);
+    const std::string best_path = arguments.text("save-best");
+    const auto best = best_file ? bench::find_best(experiment, best_path) : std::nullopt;
     run.report();
 
-    const Json report =
-        bench::report_json({experiment, bench::judge(experiment), request.paths, breakdowns});
-    if (arguments.has("json")) {
-      console.print_json(report);
-    } else if (arguments.has("csv")) {
-      console.print(bench::report_csv(report, join(breakdowns)));
-    } else {
-      console.print(bench::report_text(report));
-    }
+    bench::Report report{experiment, bench::judge(experiment), request.paths, breakdowns, best,
+                         best_path};
+    print_report(bench::report_json(report), breakdowns, arguments, console);
+    if (best) save(*best_file, best->toml);
+    report.breakdowns = bench::breakdown_names();
+    if (page) save(*page, bench::report_html(bench::report_json(report)));
     for (const bench::Candidate& candidate : experiment.candidates) {
       if (candidate.failure != WM_OK) return exit_status_of(candidate.failure);
     }
@@ -87,6 +114,9 @@ Command bench_command() {
               {"link", "RATE", "rank by transfer plus decode time at a rate such as 1Gbit"},
               {"breakdown", "LIST", "all, none, or some of type,category,tensor,stream,step"},
               {"csv", nullptr, "print the results, or one breakdown, as CSV"},
+              {"html", "FILE", "also write a page with plots and every breakdown"},
+              {"save-best", "FILE", "write a recipe that takes the best candidate for each type"},
+              {"force,f", nullptr, "replace those two files if they exist"},
               {"exclude", "GLOB", "leave out these files", true},
               {"allow-damaged", nullptr, "take a damaged model's bytes as they are"},
           }),

@@ -1,6 +1,7 @@
 // convert, and pack and unpack, which are convert with a recipe chosen.
 #include <fmt/core.h>
 
+#include "bench/dry_run.hpp"
 #include "command.hpp"
 
 namespace weightmill::cli {
@@ -16,6 +17,8 @@ constexpr Flag kPart{"part", "I/N", "do only share I of N, from 1"};
 constexpr Flag kVolumeSize{"volume-size", "SIZE", "write numbered volumes of at most this size"};
 constexpr Flag kAllowDamaged{"allow-damaged", nullptr, "pack a damaged model's bytes as they are"};
 constexpr Flag kSalvage{"salvage", nullptr, "take the intact files of a damaged archive"};
+constexpr Flag kDryRun{"dry-run", nullptr, "show the steps, the expected size and whether it fits"};
+constexpr Flag kSample{"sample", "SIZE", "how much a dry run encodes (default: 256M)"};
 constexpr Flag kForce{"force,f", nullptr, "replace outputs that exist"};
 
 Json result_json(const ConvertRequest& request, const ConvertResult& result) {
@@ -64,6 +67,8 @@ int run_conversion(const Arguments& arguments, const char* recipe, Console& cons
                                .force = arguments.has("force"),
                                .allow_damaged = arguments.has("allow-damaged"),
                                .salvage = arguments.has("salvage")};
+  if (arguments.has("dry-run")) return bench::dry_run(request, arguments, console);
+  if (arguments.has("sample")) fail(WM_USAGE, "--sample goes with --dry-run");
   if (request.output.empty()) fail(WM_USAGE, "name the output with -o");
   if (request.output == "-" || request.output == "/dev/stdout") console.send_results_to_stderr();
 
@@ -92,7 +97,7 @@ Command convert_command() {
           "  weightmill convert model.gguf -o attn.safetensors --recipe safetensors --tensor "
           "'*attn*'\n",
           with_work_flags({kOutput, kRecipe, kSet, kTensor, kExclude, kPart, kVolumeSize,
-                           kAllowDamaged, kSalvage, kForce}),
+                           kAllowDamaged, kSalvage, kDryRun, kSample, kForce}),
           run_default};
 }
 
@@ -103,8 +108,8 @@ Command pack_command() {
           "  weightmill pack model/ -o model.mill --exclude .git\n"
           "  weightmill pack finetune/ --base model.mill -o finetune.mill\n"
           "  weightmill pack model/ -o - | ssh far 'weightmill unpack - -o model'\n",
-          with_work_flags(
-              {kOutput, kRecipe, kSet, kExclude, kPart, kVolumeSize, kAllowDamaged, kForce}),
+          with_work_flags({kOutput, kRecipe, kSet, kExclude, kPart, kVolumeSize, kAllowDamaged,
+                           kDryRun, kSample, kForce}),
           run_default};
 }
 

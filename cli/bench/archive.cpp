@@ -125,7 +125,7 @@ Estimate estimate_archive(const Candidate& candidate, Input& input, Run& run) {
   Estimate estimate = estimate_records(candidate.sample, candidate.record_sizes);
   estimate.bytes += real(framing.value);
   // Tokens miss the padding, and the headers that a writer repeats every so many bytes.
-  estimate.margin += 2 * kKiB + estimate.bytes / 10000;
+  estimate.margin += kPaddingBytes + estimate.bytes / 10000;
   return estimate;
 }
 

@@ -1,6 +1,7 @@
 // An experiment as text, JSON, CSV and HTML.
 #pragma once
 
+#include "bench/best.hpp"
 #include "bench/verdict.hpp"
 #include "console.hpp"
 
@@ -11,6 +12,8 @@ struct Report {
   Verdict verdict;
   Names inputs;      ///< As the user named them.
   Names breakdowns;  ///< Which to show, of breakdown_names().
+  std::optional<Best> best;
+  std::string best_path;
 };
 
 /// type, category, tensor, stream and step.

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "bench/report.hpp"
-#include "category.hpp"
 
 namespace weightmill::cli::bench {
 namespace {
@@ -168,6 +167,24 @@ Json result_json(const Standing& standing, const Report& report) {
   return row;
 }
 
+void add_best(const Best& best, const std::string& path, Json& json) {
+  const Estimate& size = best.candidate->size;
+  Json by_type = Json::object();
+  Names choices;
+  for (const auto& [type, name] : best.by_type) {
+    by_type[valid_utf8(type)] = valid_utf8(name);
+    choices.push_back(cat(name, " for ", type));
+  }
+  json["best"] = {{"file", valid_utf8(path)},
+                  {"recipe", valid_utf8(best.candidate->name)},
+                  {"archive_bytes", size.rounded()},
+                  {"by_type", by_type}};
+  json["verdict"].push_back(valid_utf8(
+      cat("Saved ", path, ", which packs this input into ", size.margin > 0 ? "about " : "",
+          size.rounded(), " bytes: ",
+          choices.empty() ? best.candidate->name + " for every type" : join(choices), '.')));
+}
+
 }  // namespace
 
 Names breakdown_names() { return {"type", "category", "tensor", "stream", "step"}; }
@@ -194,6 +211,7 @@ Json report_json(const Report& report) {
   }
   for (const std::string& line : report.verdict.sentences)
     json["verdict"].push_back(valid_utf8(line));
+  if (report.best) add_best(*report.best, report.best_path, json);
   for (const Standing& standing : report.verdict.ranking) {
     json["results"].push_back(result_json(standing, report));
   }

@@ -14,9 +14,21 @@ std::string as_lines(const Names& lines) {
   return text;
 }
 
+std::string cell_text(const Cell& cell) {
+  return cell.candidate == 0 ? cell.text
+                             : cat('#', cell.candidate, cell.text.empty() ? "" : " ", cell.text);
+}
+
 std::string sheet_text(const Sheet& sheet) {
-  Table table(sheet.headings);
-  for (const Names& row : sheet.rows) table.add(row);
+  Names texts;
+  for (const Column& column : sheet.columns) {
+    texts.push_back((column.is_number ? ">" : "") + cell_text({column.heading, column.candidate}));
+  }
+  Table table(texts);
+  for (const Row& row : sheet.rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) texts[i] = cell_text(row[i]);
+    table.add(texts);
+  }
   return cat('\n', sheet.title, '\n', table.text(), as_lines(sheet.notes));
 }
 

@@ -55,6 +55,9 @@ class Sampler {
   std::map<Place, int> probes_;
 };
 
+/// What a writer's padding may add to a size that is otherwise known.
+inline constexpr double kPaddingBytes = 2048;
+
 /// A size in bytes, exact unless it comes from a sample.
 struct Estimate {
   double bytes = 0;

@@ -9,6 +9,12 @@
 namespace weightmill::cli::bench {
 namespace {
 
+Row row_of(const Names& texts) {
+  Row row;
+  for (const std::string& text : texts) row.push_back({text});
+  return row;
+}
+
 std::string decimals(const Json& number, int places) {
   return fmt::format("{:.{}f}", number.get<double>(), places);
 }
@@ -54,7 +60,7 @@ Names result_cells(const Json& report, const Json& row) {
   return cells;
 }
 
-/// "1 and 2, 2 and 4" for the pairs that a measure does not tell apart.
+/// "#1≈#2, #2≈#4" for the pairs that a measure does not tell apart.
 std::string noisy_pairs(const std::vector<const Json*>& results, const char* measure) {
   constexpr std::size_t kMostPairs = 12;
   Names pairs;
@@ -62,7 +68,7 @@ std::string noisy_pairs(const std::vector<const Json*>& results, const char* mea
     const Json& alike = results[a]->at("within_noise").at(measure);
     for (std::size_t b = a + 1; b < results.size(); ++b) {
       if (std::find(alike.begin(), alike.end(), results[b]->at("recipe")) == alike.end()) continue;
-      pairs.push_back(cat('#', a + 1, " and #", b + 1));
+      pairs.push_back(cat('#', a + 1, "≈#", b + 1));
     }
   }
   if (pairs.size() <= kMostPairs) return join(pairs);
@@ -108,30 +114,44 @@ std::map<std::size_t, const Json*> explained(const Json& report, const std::stri
   return found;
 }
 
+/// Marks the least of the figures from `first` on, which all have as many decimals.
+void mark_least(Row& row, std::size_t first) {
+  const auto key = [](const Cell& cell) {
+    return std::tuple(cell.text.empty(), cell.text.size(), cell.text);
+  };
+  const auto least =
+      key(*std::min_element(row.begin() + first, row.end(),
+                            [&](const Cell& a, const Cell& b) { return key(a) < key(b); }));
+  for (std::size_t i = first; i < row.size(); ++i) row[i].is_least = key(row[i]) == least;
+}
+
 /// A row for each type, category or tensor, and a column for each candidate.
 Sheet side_by_side(const Json& report, const std::string& by, std::size_t most) {
-  const auto results = explained(report, by);
-  Sheet sheet{cat("Bits a weight by ", by), {by, ">input", ">order-0"}};
-  std::map<Names, std::pair<u64, Names>> groups;
-  for (const auto& [number, result] : results) {
-    sheet.headings.push_back(cat(">#", number));
+  Sheet sheet{cat("Bits a weight by ", by), {{by, false}, {"input"}, {"order-0 entropy"}}};
+  const std::size_t first_candidate = sheet.columns.size();
+  std::map<std::pair<std::string, std::string>, std::pair<u64, Row>> groups;
+  for (const auto& [number, result] : explained(report, by)) {
+    sheet.columns.push_back({"", true, number});
     for (const Json& row : result->at("breakdown").at(by)) {
-      auto& [bytes, cells] = groups[{row.at(by), row.value("file", "")}];
+      const std::string name = row.at(by);
+      auto& [bytes, cells] = groups[{name, row.value("file", "")}];
       if (cells.empty()) {
         bytes = row.at("input_bytes");
-        cells = {row.at(by), format_size(bytes), decimals(row.at("entropy_bits_per_weight"), 3)};
+        cells = row_of({name, format_size(bytes), decimals(row.at("entropy_bits_per_weight"), 3)});
       }
-      cells.resize(sheet.headings.size(), "-");
-      cells.back() = decimals(row.at("bits_per_weight"), 3);
+      cells.resize(sheet.columns.size());
+      cells.back().text = decimals(row.at("bits_per_weight"), 3);
     }
   }
-  std::multimap<u64, Names, std::greater<>> by_size;
+  std::multimap<u64, Row, std::greater<>> by_size;
   for (const auto& group : groups) by_size.insert(group.second);
   for (auto group = by_size.begin(); group != by_size.end() && sheet.rows.size() < most; ++group) {
-    sheet.rows.emplace_back(group->second).resize(sheet.headings.size(), "-");
+    sheet.rows.emplace_back(group->second).resize(sheet.columns.size());
+    mark_least(sheet.rows.back(), first_candidate);
   }
-  if (by == "tensor" && !report.at("sample").is_null()) {
-    sheet.notes.emplace_back("Only the sampled chunks of each tensor count.");
+  if (!report.at("sample").is_null()) {
+    sheet.notes.emplace_back(by == "tensor" ? "Only the sampled chunks of each tensor count."
+                                            : "Scaled up from the sample.");
   }
   if (groups.size() > most) {
     sheet.notes.push_back(cat("The largest ", most, " of ", groups.size(),
@@ -162,15 +182,15 @@ Names step_cells(const Json& row) {
 /// Each candidate's rows in turn, with a candidate or a type named only where it changes.
 Sheet one_after_another(const Json& report, const std::string& by, Sheet sheet,
                         Names (*cells_of)(const Json&)) {
-  sheet.headings.insert(sheet.headings.begin(), {"candidate", "type"});
+  sheet.columns.insert(sheet.columns.begin(), {{"recipe", false}, {"type", false}});
   for (const auto& [number, result] : explained(report, by)) {
-    std::string name = cat('#', number, ' ', result->at("recipe").get<std::string>());
+    Cell name{result->at("recipe"), number};
     std::string last_type;
     for (const Json& row : result->at("breakdown").at(by)) {
       const std::string type = row.at("type");
-      Names& cells = sheet.rows.emplace_back(cells_of(row));
-      cells.insert(cells.begin(),
-                   {std::exchange(name, ""), std::exchange(last_type, type) == type ? "" : type});
+      Row& cells = sheet.rows.emplace_back(row_of(cells_of(row)));
+      cells.insert(cells.begin(), {std::exchange(name, {}), Cell{type == last_type ? "" : type}});
+      last_type = type;
     }
   }
   return sheet;
@@ -208,37 +228,43 @@ Names setting_lines(const Json& report) {
 Sheet results_sheet(const Json& report) {
   const std::vector<const Json*> results = measured_results(report);
   Sheet sheet{"Results, each verified by a round trip",
-              {">#", "recipe", "", ">archive bytes", ">of input", ">encode MB/s", ">decode MB/s",
-               ">memory"},
-              {},
+              {{"recipe", false},
+               {"", false},
+               {"archive bytes"},
+               {"of input"},
+               {"encode MB/s"},
+               {"decode MB/s"},
+               {"memory"}},
               result_notes(report, results)};
   if (report.at("sample").is_null())
-    sheet.headings.insert(sheet.headings.end(), {">pack", ">unpack"});
-  if (!report.at("link").is_null()) sheet.headings.emplace_back(">link + decode");
+    sheet.columns.insert(sheet.columns.end(), {{"pack"}, {"unpack"}});
+  if (!report.at("link").is_null()) sheet.columns.push_back({"link + decode"});
   for (const Json* result : results) {
-    Names& cells = sheet.rows.emplace_back(result_cells(report, *result));
-    cells.insert(cells.begin(), cat(sheet.rows.size()));
+    sheet.rows.push_back(row_of(result_cells(report, *result)));
+    sheet.rows.back()[0].candidate = sheet.rows.size();
   }
   return sheet;
 }
 
 Sheet breakdown_sheet(const Json& report, const std::string& by, std::size_t most_tensors) {
   if (by == "stream") {
-    return one_after_another(
-        report, by,
-        {"Streams",
-         {"stream", "codec", ">input", ">stored", ">order-0", ">bits a weight"},
-         {},
-         {"Both figures in bits are for each weight of the type, so a type's streams add up."}},
-        stream_cells);
+    const Sheet empty{
+        "Bits a weight by stream",
+        {{"stream", false},
+         {"codec", false},
+         {"input"},
+         {"stored"},
+         {"order-0 entropy"},
+         {"bits a weight"}},
+        {"Both figures in bits are for each weight of the type, so a type's streams add up."}};
+    return one_after_another(report, by, empty, stream_cells);
   }
   if (by == "step") {
-    return one_after_another(report, by,
-                             {"Time in each step",
-                              {"step", ">runs", ">declined", ">input", ">encode", ">decode"},
-                              {},
-                              {"From one pass over the measured chunks, summed over the threads."}},
-                             step_cells);
+    const Sheet empty{
+        "Time in each step",
+        {{"step", false}, {"runs"}, {"declined"}, {"input"}, {"encode"}, {"decode"}},
+        {"From one pass over the measured chunks, in memory, summed over the threads."}};
+    return one_after_another(report, by, empty, step_cells);
   }
   return side_by_side(report, by, by == "tensor" ? most_tensors : SIZE_MAX);
 }

@@ -6,14 +6,30 @@
 
 namespace weightmill::cli::bench {
 
-struct Sheet {
-  std::string title;
-  Names headings;  ///< One that starts with '>' heads a column of numbers.
-  std::vector<Names> rows = {};
-  Names notes = {};
+// A candidate's number is its rank, from 1. Where there is none it is 0.
+
+struct Cell {
+  std::string text;
+  std::size_t candidate = 0;
+  bool is_least = false;  ///< Among the candidates in its row.
 };
 
-/// The results that have figures, in their ranking. Sheets number them from 1.
+using Row = std::vector<Cell>;
+
+struct Column {
+  std::string heading;
+  bool is_number = true;
+  std::size_t candidate = 0;
+};
+
+struct Sheet {
+  std::string title;
+  std::vector<Column> columns;
+  Names notes = {};
+  std::vector<Row> rows = {};
+};
+
+/// The results that have figures, in their ranking.
 std::vector<const Json*> measured_results(const Json& report);
 
 /// The input, the machine and the method, a line each.

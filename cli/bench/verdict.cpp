@@ -75,6 +75,27 @@ std::string link_sentence(const Verdict& verdict) {
                : ".");
 }
 
+/// Warns if the timed runs had well under their threads' worth of processor time.
+void note_idle_threads(Verdict& verdict) {
+  constexpr double kShortestSeconds = 0.5;  // Less shows only how long threads take to start.
+  double offered = 0;
+  double used = 0;
+  for (const Standing& standing : verdict.ranking) {
+    const Candidate& candidate = *standing.candidate;
+    for (const Speed* speed : {&candidate.encode, &candidate.decode}) {
+      for (const Elapsed& run : speed->runs) {
+        offered += candidate.is_chunked() ? run.wall * candidate.threads : 0;
+        used += candidate.is_chunked() ? run.cpu : 0;
+      }
+    }
+  }
+  if (offered < kShortestSeconds || used > 0.8 * offered) return;
+  verdict.sentences.push_back(fmt::format(
+      "Take the speeds with care: the threads ran for only {:.0f}% of the time. The machine was "
+      "busy, or there were too few chunks for them.",
+      100 * used / offered));
+}
+
 }  // namespace
 
 double parse_link(std::string_view text) {
@@ -129,6 +150,7 @@ Verdict judge(const Experiment& experiment) {
     const Candidate& other = *verdict.ranking[rank].candidate;
     if (rank <= 2 || other.name == "zstd") verdict.sentences.push_back(compare(best, other));
   }
+  note_idle_threads(verdict);
   return verdict;
 }
 

@@ -1,0 +1,99 @@
+#include "bench/recipe_text.hpp"
+
+#include <fmt/core.h>
+
+namespace weightmill::cli::bench {
+namespace {
+
+std::string toml_of(const std::string& text) {
+  std::string quoted = "\"";
+  for (const char c : valid_utf8(text)) {
+    const auto code = static_cast<unsigned char>(c);
+    const bool is_special = code < ' ' || c == '"' || c == '\\' || c == '\x7f';
+    quoted += is_special ? fmt::format("\\u{:04x}", code) : std::string(1, c);
+  }
+  return quoted + '"';
+}
+
+std::string toml_of(Names list) {
+  for (std::string& item : list) item = toml_of(item);
+  return cat('[', join(list), ']');
+}
+
+std::string toml_of(std::int64_t number) { return cat(number); }
+std::string toml_of(bool flag) { return flag ? "true" : "false"; }
+
+std::string table_of(const Names& entries) { return cat("{ ", join(entries), " }"); }
+
+void add_list(Names& entries, const char* key, const Names& list) {
+  if (list.empty()) return;
+  entries.push_back(cat(key, " = ", list.size() == 1 ? toml_of(list[0]) : toml_of(list)));
+}
+
+Names changed_parameters(const Settings& settings, const char* equals) {
+  Names entries;
+  for (std::size_t i = 0; i < settings.values().size(); ++i) {
+    const wm_param& param = settings.plugin().params[i];
+    const Value& value = settings.values()[i];
+    if (value == default_value(param)) continue;
+    entries.push_back(
+        cat(param.name, equals, std::visit([](const auto& one) { return toml_of(one); }, value)));
+  }
+  return entries;
+}
+
+Names entries_of(const Settings& settings, const char* key) {
+  Names entries{cat(key, " = ", toml_of(settings.plugin().name))};
+  const Names with = changed_parameters(settings, " = ");
+  if (!with.empty()) entries.push_back("with = " + table_of(with));
+  return entries;
+}
+
+std::string rule_toml(const Rule& rule) {
+  Names match;
+  add_list(match, "type", rule.match.types);
+  add_list(match, "tensor", rule.match.tensors);
+  add_list(match, "file", rule.match.files);
+  if (rule.match.min_size != 0) match.push_back(cat("min_size = ", rule.match.min_size));
+  if (rule.match.max_size != UINT64_MAX) match.push_back(cat("max_size = ", rule.match.max_size));
+
+  std::string text = cat("\n[[rule]]  # ", printable(rule.origin), '\n',
+                         match.empty() ? "" : cat("match = ", table_of(match), '\n'),
+                         rule.trial ? "trial = true\n" : "", "steps = [");
+  for (const Step& step : rule.steps) {
+    Names entries = entries_of(step.settings, "use");
+    add_list(entries, "in", step.in);
+    add_list(entries, "each", step.each);
+    add_list(entries, "context", step.context);
+    text += cat("\n  ", table_of(entries), ',');
+  }
+  return text + (rule.steps.empty() ? "]\n" : "\n]\n");
+}
+
+}  // namespace
+
+std::string recipe_toml(const Recipe& recipe) {
+  std::string text =
+      cat("recipe = 1\ndescription = ", toml_of(recipe.description),
+          "\nchunk_size = ", recipe.chunk_size, "\ndedup = ", toml_of(recipe.dedup), '\n');
+  for (const Rule& rule : recipe.rules) text += rule_toml(rule);
+  Names output = entries_of(*recipe.writer, "writer");
+  if (recipe.wrap) output.push_back("wrap = " + table_of(entries_of(*recipe.wrap, "use")));
+  return cat(text, "\n[output]\n", join(output, "\n"), '\n');
+}
+
+std::string describe(const Settings& settings) {
+  const Names with = changed_parameters(settings, "=");
+  return with.empty() ? settings.plugin().name : cat(settings.plugin().name, '(', join(with), ')');
+}
+
+std::string describe(const Program& program) {
+  Names steps;
+  for (const Step& step : program) {
+    steps.push_back(cat(describe(step.settings), step.in.empty() ? "" : " on ", join(step.in, "+"),
+                        step.each.empty() ? "" : " on each ", join(step.each, ",")));
+  }
+  return steps.empty() ? "stored" : join(steps, " -> ");
+}
+
+}  // namespace weightmill::cli::bench

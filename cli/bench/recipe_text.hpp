@@ -1,0 +1,16 @@
+// From a Recipe back to text.
+#pragma once
+
+#include "recipe/recipe.hpp"
+
+namespace weightmill::cli::bench {
+
+/// TOML that loads as this recipe, which must have no views. A rule's origin becomes its comment.
+std::string recipe_toml(const Recipe& recipe);
+
+/// "zstd(level=1)": the parameters that are not at their defaults.
+std::string describe(const Settings& settings);
+/// "byte-planes -> zstd(level=1) on each *".
+std::string describe(const Program& program);
+
+}  // namespace weightmill::cli::bench

@@ -32,6 +32,7 @@ class ArchiveStore : public Store {
   [[nodiscard]] std::optional<Digest> digest(u64 file) const override;
   void finish() const override { source_->finish(); }
   [[nodiscard]] bool is_archive() const override { return true; }
+  [[nodiscard]] bool relies_on_digests() const override { return !foreign_.empty(); }
 
   /// Hands over what the archive says of its files. Only the opener calls it.
   Catalog take_catalog() { return std::move(catalog_); }

@@ -8,9 +8,10 @@ Digests::Digests(const Input& input, Purpose purpose, Host& host)
   for (u64 file = 0; file < files_.size(); ++file) {
     const bool is_known = has_pipe || input.expected_digest(file).has_value();
     // Only a digest that an archive recorded is passed on unchecked; a name may lie.
-    const bool is_recorded = is_known && input.origins[file].store->is_archive();
-    files_[file].wanted =
-        (is_known && host.check == Check::kFull) || (purpose == Purpose::kRecord && !is_recorded);
+    const Store& store = *input.origins[file].store;
+    const bool is_recorded = is_known && store.is_archive();
+    const bool is_checked = host.check == Check::kFull || store.relies_on_digests();
+    files_[file].wanted = (is_known && is_checked) || (purpose == Purpose::kRecord && !is_recorded);
   }
 }
 

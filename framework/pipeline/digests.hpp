@@ -10,7 +10,7 @@ namespace weightmill {
 class Digests {
  public:
   enum class Purpose {
-    kCheck,  ///< Hash the files whose digest is known, if the check is full.
+    kCheck,  ///< Hash the files whose digest is known, unless a fast check can do without.
     kRecord  ///< Also hash all whose digest is not.
   };
 

@@ -1,5 +1,7 @@
 #include "pipeline/writing.hpp"
 
+#include <algorithm>
+
 #include "catalog/catalog_call.hpp"
 #include "pipeline/file_feed.hpp"
 #include "pipeline/range_feed.hpp"
@@ -80,7 +82,18 @@ class WriterCall : public CatalogCall {
     if (files_) files_->drain();
     if (writer_.needs == WM_NEEDS_FILE_RANGES && !has_digests_)
       hash_files(Digests::Purpose::kCheck);
+    if (tensors_) check_files_without_checksums();
     job_.input.finish();
+  }
+
+  void check_files_without_checksums() {
+    std::vector<bool> files;
+    for (const Origin& origin : job_.input.origins) {
+      files.push_back(origin.store->relies_on_digests());
+    }
+    if (std::find(files.begin(), files.end(), true) == files.end()) return;
+    run_.begin("hashing", job_.input.catalog.total_bytes());
+    FileFeed(job_.input, {.fixed_memory = fixed_memory_, .only = files}, run_).drain();
   }
 
   void hash_files(Digests::Purpose purpose) {

@@ -124,6 +124,15 @@ def test_archives_of_other_packers_are_read(wm, tmp_path, kind):
     assert unpacked(wm, saved(tmp_path, *OTHER_PACKERS[kind]), tmp_path) == FILES
 
 
+@pytest.mark.parametrize("recipe", ["unpack", "default", "safetensors"])
+def test_damage_in_a_frame_without_a_checksum_is_caught_by_the_digests(wm, tmp_path, recipe):
+    def flip(_, __, members):
+        members["model.safetensors"] = members["model.safetensors"][:-1] + b"!"
+
+    archive = saved(tmp_path, edited(flip), lambda tar: stock("zstd", "--no-check", data=tar))
+    assert "'model.safetensors': its SHA-256" in refusal(wm, archive, recipe, "--check", "fast")
+
+
 def with_plan(*plan):
     return edited(lambda _, row, __: row["transform"].update(plan=plan))
 

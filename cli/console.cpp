@@ -8,12 +8,25 @@
 #include <atomic>
 #include <csignal>
 
-#include "io/file.hpp"
+#include "io/staging.hpp"
 
 namespace weightmill::cli {
 namespace {
 
 std::atomic<int> caught_signal = 0;
+
+/// A run stops at its next report of progress, but one call of a slow codec can take minutes.
+/// So it is given a second.
+void stop_now(int /*alarm*/) {
+  if (abandon_staging()) std::raise(caught_signal);
+  alarm(1);
+}
+
+void stop_soon(int number) {
+  caught_signal = number;
+  std::signal(SIGALRM, stop_now);
+  alarm(1);
+}
 
 std::string rate_of(u64 bytes, double seconds) {
   return format_size(static_cast<u64>(static_cast<double>(bytes) / std::max(seconds, 1e-4))) + "/s";
@@ -37,7 +50,7 @@ std::string bar_line(const Progress& progress, double seconds) {
 
 void Console::catch_signals() {
   struct sigaction action {};
-  action.sa_handler = [](int number) { caught_signal = number; };
+  action.sa_handler = stop_soon;
   action.sa_flags = SA_RESETHAND;  // A second one ends the process at once.
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     // What the parent ignores, as nohup does, stays ignored.

@@ -11,6 +11,12 @@ target_link_libraries(unit-tests PRIVATE
 target_compile_options(unit-tests PRIVATE -O0)
 add_test(NAME unit COMMAND unit-tests)
 
+# Preloaded by cli/test_faults.py. It goes before the sanitizers' runtime, so it cannot use that.
+add_library(fault-shim MODULE faults/shim.c)
+target_compile_options(fault-shim PRIVATE -fno-sanitize=all)
+target_link_options(fault-shim PRIVATE -fno-sanitize=all)
+set_target_properties(fault-shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
 # The suites that drive the built program are in Python, beside the packages that they compare with.
 set(WEIGHTMILL_PYTHON python3 CACHE STRING "A Python that has tests/requirements.txt")
 function(weightmill_pytest suite)

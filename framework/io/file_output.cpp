@@ -76,7 +76,7 @@ std::unique_ptr<Output> open_file_output(const Destination& destination) {
   }
   if (path.ends_with('/')) fail(WM_USAGE, "the output ", quote(path), " must name a file");
   check_replaceable(path, destination);
-  make_folders(parent_of(path));
+  make_synced_folders(parent_of(path));
   return std::make_unique<FileOutput>(destination);
 }
 

@@ -11,7 +11,7 @@
 namespace weightmill {
 namespace {
 
-bool files_are_equal(const std::string& first, const std::string& second) {
+bool files_are_equal(const std::string& first, const std::string& second, const Poll& poll) {
   const File a(first, O_RDONLY);
   const File b(second, O_RDONLY);
   std::vector<std::uint8_t> from_a(kMiB);
@@ -20,6 +20,7 @@ bool files_are_equal(const std::string& first, const std::string& second) {
     from_a.resize(a.read_at(offset, from_a));
     from_b.resize(b.read_at(offset, from_b));
     if (from_a != from_b) return false;
+    poll();
   }
   return true;
 }
@@ -27,7 +28,7 @@ bool files_are_equal(const std::string& first, const std::string& second) {
 class FolderOutput : public Output {
  public:
   explicit FolderOutput(const Destination& destination) : destination_(destination) {
-    if (destination.shared) make_folders(root());
+    if (destination.shared) make_synced_folders(root());
     merging_ = is_folder(root());
     if (!merging_ && link_status_of(root())) {
       fail(WM_USAGE, "the output ", quote(root()), " exists and is not a folder");
@@ -36,11 +37,11 @@ class FolderOutput : public Output {
 
   void create(const wm::File& file) override {
     check_relative_path(file.path);
+    destination_.poll();
     if (!staging_) start(file.path);
     Member& member = members_.emplace_back(Member{std::string(file.path), file.size, file.flags});
     if (merging_) check_target(member);
-    const std::string staged = join_path(staging_->path(), member.path);
-    make_folders(member.is_folder() ? staged : parent_of(staged));
+    make_folders(member.is_folder() ? staged(member.path) : parent_of(staged(member.path)));
     for (std::string folder = member.is_folder() ? member.path : parent_of(member.path);
          folder != "." && folders_.insert(folder).second;) {
       folder = parent_of(folder);
@@ -55,7 +56,7 @@ class FolderOutput : public Output {
     Member& member = members_[file];
     if (member.finished) return;
     if (!member.file) {
-      member.file = File(join_path(staging_->path(), member.path), O_WRONLY | O_CREAT | O_EXCL,
+      member.file = File(staged(member.path), O_WRONLY | O_CREAT | O_EXCL,
                          member.flags == WM_FILE_EXECUTABLE ? 0777 : 0666, target(member.path));
     }
     append_for_sync(member.file, member.written, bytes);
@@ -75,7 +76,7 @@ class FolderOutput : public Output {
     }
     if (!staging_) start("");
     if (merging_) return merge();
-    for (const std::string& folder : folders_) sync_folder(join_path(staging_->path(), folder));
+    for (const std::string& folder : folders_) sync_folder(staged(folder));
     staging_->publish(root(), false);
   }
 
@@ -95,10 +96,13 @@ class FolderOutput : public Output {
 
   [[nodiscard]] const std::string& root() const { return destination_.path; }
   [[nodiscard]] std::string target(std::string_view path) const { return join_path(root(), path); }
+  [[nodiscard]] std::string staged(std::string_view path) const {
+    return join_path(staging_->path(), path);
+  }
 
   /// Runs that share a folder write different files, so the first path tells them apart.
   void start(std::string_view first_path) {
-    if (!merging_) make_folders(parent_of(root()));
+    if (!merging_) make_synced_folders(parent_of(root()));
     staging_.emplace(merging_ ? root() : parent_of(root()),
                      merging_ ? cat('/', first_path) : name_of(root()), Staging::Kind::kFolder,
                      root());
@@ -113,6 +117,9 @@ class FolderOutput : public Output {
   void check_target(const Member& member) const {
     std::string path = root();
     const Names names = split(member.path, '/');
+    if (is_staging_name(names.front())) {
+      damaged("the path ", quote(member.path), " is unsafe: that name is for temporary files");
+    }
     for (const std::string& name : names) {
       path = join_path(path, name);
       const std::optional<Status> status = link_status_of(path);
@@ -138,11 +145,13 @@ class FolderOutput : public Output {
       const std::string path = target(member.path);
       if (!may_be_ours() || !link_status_of(path)) {
         to_move.push_back(&member);
-      } else if (!files_are_equal(join_path(staging_->path(), member.path), path)) {
+      } else if (!files_are_equal(staged(member.path), path, destination_.poll)) {
         check_replaceable(path, destination_);
       }
     }
+    // A replaced file waits among the staged ones, so that a failure can put it back.
     Names added;
+    Names swapped;
     try {
       for (const std::string& folder : folders_) {
         if (make_folders(target(folder)) && !destination_.shared) added.push_back(target(folder));
@@ -150,13 +159,20 @@ class FolderOutput : public Output {
       for (const Member* member : to_move) {
         const std::string path = target(member->path);
         const bool is_new = !link_status_of(path);
-        move_entry(join_path(staging_->path(), member->path), path, destination_.force);
+        if (!is_new && destination_.force && swap_entries(staged(member->path), path)) {
+          swapped.push_back(member->path);
+          continue;
+        }
+        move_entry(staged(member->path), path, destination_.force);
         if (is_new) added.push_back(path);
       }
       for (const std::string& folder : folders_) sync_folder(target(folder));
       sync_folder(root());
     } catch (const Error&) {
       for (auto path = added.rbegin(); path != added.rend(); ++path) std::remove(path->c_str());
+      for (const std::string& path : swapped) {
+        std::rename(staged(path).c_str(), target(path).c_str());
+      }
       throw;
     }
     staging_.reset();

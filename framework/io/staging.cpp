@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 
@@ -15,6 +16,9 @@ namespace {
 
 constexpr std::string_view kStagingPrefix = ".weightmill-";
 constexpr std::string_view kStagingSuffix = ".partial";
+
+std::atomic<const char*> staged_file = nullptr;
+std::atomic<int> staged_folders = 0;
 
 [[noreturn]] void fail_exists(const std::string& path) {
   fail(WM_USAGE, quote(path), " already exists; use --force to replace it");
@@ -37,9 +41,16 @@ bool is_staging_name(std::string_view name) {
          name.starts_with(kStagingPrefix) && name.ends_with(kStagingSuffix);
 }
 
+bool abandon_staging() noexcept {
+  if (staged_folders != 0) return false;
+  if (const char* path = staged_file) unlink(path);
+  return true;
+}
+
 Staging::Staging(const std::string& folder, std::string_view key, Kind kind,
                  const std::string& target)
-    : path_(join_path(folder,
+    : kind_(kind),
+      path_(join_path(folder,
                       cat(kStagingPrefix, hex(wm::Builder().u64(xxh3(wm::as_bytes(key))).bytes()),
                           kStagingSuffix))) {
   if (const std::optional<Status> old = link_status_of(path_)) {
@@ -58,10 +69,18 @@ Staging::Staging(const std::string& folder, std::string_view key, Kind kind,
     file_ = File(path_, O_WRONLY | O_CREAT | O_EXCL, 0666, target);
   }
   lock_entry(file_, path_, target);
+  if (kind == Kind::kFolder) {
+    ++staged_folders;
+  } else {
+    staged_file = path_.c_str();
+  }
 }
 
 Staging::~Staging() {
   if (!published_) remove_tree(path_);
+  if (kind_ == Kind::kFolder) --staged_folders;
+  const char* ours = path_.c_str();
+  staged_file.compare_exchange_strong(ours, nullptr);
 }
 
 void Staging::publish(const std::string& target, bool replace) {
@@ -89,6 +108,21 @@ void move_entry(const std::string& from, const std::string& to, bool replace) {
   if (std::rename(from.c_str(), to.c_str()) != 0) fail_errno("rename to", to);
 }
 
+bool swap_entries(const std::string& first, const std::string& second) {
+  if (renameat2(AT_FDCWD, first.c_str(), AT_FDCWD, second.c_str(), RENAME_EXCHANGE) == 0) {
+    return true;
+  }
+  if (errno != EINVAL && errno != ENOSYS) fail_errno("rename to", second);
+  return false;
+}
+
+void make_synced_folders(const std::string& path) {
+  if (is_folder(path) || parent_of(path) == path) return;
+  make_synced_folders(parent_of(path));
+  make_folders(path);
+  sync_folder(parent_of(path));
+}
+
 void sync_folder(const std::string& path) {
   // A folder that may be written but not read cannot be opened to be synced.
   if (access(path.c_str(), R_OK) == 0) File(path, O_RDONLY | O_DIRECTORY).sync();
@@ -114,6 +148,9 @@ void check_replaceable(const std::string& path, const Destination& destination) 
   }
   if (status && S_ISDIR(status->st_mode))
     fail(WM_USAGE, "the output ", quote(path), " is a folder");
+  if (status && !S_ISREG(status->st_mode)) {
+    fail(WM_USAGE, "the output ", quote(path), " is no ordinary file; will not replace it");
+  }
   if (!destination.force) fail_exists(path);
 }
 

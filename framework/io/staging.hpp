@@ -11,6 +11,10 @@ namespace weightmill {
 /// Whether a name in a folder is such a temporary one.
 bool is_staging_name(std::string_view name);
 
+/// For a signal handler that is about to end the process: removes the file that is being staged.
+/// False if a folder is, which only unwinding can remove.
+bool abandon_staging() noexcept;
+
 class Staging {
  public:
   enum class Kind { kFile, kFolder };
@@ -29,6 +33,7 @@ class Staging {
   void publish(const std::string& target, bool replace);
 
  private:
+  Kind kind_;
   std::string path_;
   File file_;
   bool found_leftover_ = false;
@@ -37,7 +42,11 @@ class Staging {
 
 /// Renames, and unless `replace` fails if the new name is taken.
 void move_entry(const std::string& from, const std::string& to, bool replace);
+/// Swaps two entries. False if the file system cannot.
+bool swap_entries(const std::string& first, const std::string& second);
 void sync_folder(const std::string& path);
+/// Creates the missing folders on a path, so that they outlast a loss of power.
+void make_synced_folders(const std::string& path);
 
 /// Appends to a file, and has the disk start on the bytes early so that the last sync is short.
 void append_for_sync(const File& file, u64 offset, Bytes bytes);

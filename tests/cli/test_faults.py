@@ -1,0 +1,140 @@
+"""Every call that changes the disk goes wrong in turn, through tests/faults/shim.c."""
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+from dataclasses import dataclass, field
+
+import pytest
+from models import folder_of, noise, state_of
+
+# Processes start slowly under the sanitizers.
+STRIDE = 4 if os.environ.get("WEIGHTMILL_SANITIZE") else 1
+FILES = {"a": noise(5000, 1), "sub/b": noise(3000, 2), "sub/empty": b""}
+
+
+@dataclass
+class Job:
+    """A command that writes in `work`, and the files that are there before it."""
+
+    command: str
+    before: dict = field(default_factory=dict)
+    env: dict = field(default_factory=dict)
+    piecemeal: bool = False  # A failure may leave some of the files, each of them whole.
+
+
+OLD = {"out/a": b"old", "out/other": b"kept"}
+NFS = {"FAULT_PLAIN_RENAME": "1"}
+JOBS = {
+    "pack": Job("pack ../in -o new/a.mill"),
+    "pack over an archive": Job("pack ../in -o a.mill -f", {"a.mill": b"old"}, piecemeal=True),
+    "volumes": Job("pack ../in -o v.mill --volume-size 14K", piecemeal=True),
+    "unpack": Job("unpack ../a.mill -o out"),
+    "unpack into a folder": Job("unpack ../a.mill -o out", {"out/other": b"kept"}),
+    "unpack over files": Job("unpack ../a.mill -o out -f", OLD),
+    "unpack over files on NFS": Job("unpack ../a.mill -o out -f", OLD, NFS, piecemeal=True),
+}
+
+
+@pytest.fixture(scope="module")
+def sources(wm, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    wm("pack", folder_of(folder / "in", FILES), "-o", folder / "a.mill")
+    return folder
+
+
+def with_fault(wm, fault, at):
+    return {
+        "LD_PRELOAD": str(wm.build / "tests" / "libfault-shim.so"),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+        "FAULT": fault,
+        "FAULT_AT": str(at),
+    }
+
+
+def files_in(folder):
+    return {name: state for name, state in state_of(folder).items() if state is not None}
+
+
+def leftovers(folder):
+    return list(folder.rglob(".weightmill-*"))
+
+
+@pytest.mark.parametrize("fault", ["fail", "full", "kill", "interrupt"])
+@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
+def test_a_fault_leaves_nothing_partial_and_a_rerun_succeeds(wm, sources, job, fault):
+    work = sources / "work"
+
+    def reset():
+        shutil.rmtree(work, ignore_errors=True)
+        return files_in(folder_of(work, job.before))
+
+    def run(env, status=None):
+        return wm(*job.command.split(), cwd=work, env=job.env | env, status=status)
+
+    before = reset()
+    untouched = state_of(sources / "in"), (sources / "a.mill").read_bytes()
+    run({}, status=0)
+    finished = state_of(work)
+    whole = files_in(work)
+
+    # A full disk and a signal take the paths of a failure, so fewer places do for them.
+    for at in itertools.count(1, STRIDE * (1 if fault in ("fail", "kill") else 3)):
+        reset()
+        done = run(with_fault(wm, fault, at))
+        if "fault in" not in done.stderr:
+            assert at > 1 and done.returncode == 0
+            break
+        left = {name: state for name, state in files_in(work).items() if ".partial" not in name}
+        assert all(state in (before.get(name), whole[name]) for name, state in left.items()), at
+        assert left.keys() >= before.keys()
+        assert len(leftovers(work)) <= (fault == "kill")
+
+        if done.returncode == 0:
+            # The signal came too late, or the call was a close that followed a sync.
+            assert fault == "interrupt" or "fault in close" in done.stderr
+            assert state_of(work) == finished
+            continue
+        expected = {"kill": -signal.SIGKILL, "interrupt": -signal.SIGINT}.get(fault, 3)
+        assert done.returncode == expected, done.stderr
+        assert {"fail": "Input/output", "full": "No space"}.get(fault, "") in done.stderr
+        assert left == before or job.piecemeal or fault == "kill", at
+        if state_of(work) != finished:
+            run({}, status=0)
+            assert state_of(work) == finished, at
+    assert (state_of(sources / "in"), (sources / "a.mill").read_bytes()) == untouched
+
+
+@pytest.mark.parametrize("command", ["pack in", "unpack a.mill"])
+def test_leftovers_do_not_pile_up(wm, sources, tmp_path, command):
+    for at in (2, 3, 2):
+        env = with_fault(wm, "kill", at)
+        wm(*command.split(), "-o", tmp_path / "out", cwd=sources, env=env, status=-signal.SIGKILL)
+    assert len(os.listdir(tmp_path)) == 1 == len(leftovers(tmp_path))
+
+
+def test_an_interrupt_ends_a_pack_that_is_stuck_in_one_call(wm, sources, tmp_path):
+    env = with_fault(wm, "stall", 2)
+    wm("pack", sources / "in", "-o", tmp_path / "a.mill", env=env, status=-signal.SIGINT)
+    assert os.listdir(tmp_path) == []
+
+
+def test_volumes_go_on_where_a_real_disk_was_full(wm, tmp_path):
+    folder_of(tmp_path / "in", {f"{i}": noise(100_000, i) for i in range(4)})
+    (tmp_path / "disk").mkdir()
+
+    def on_a_small_disk(script):
+        command = ["unshare", "-Urm", "sh", "-ec", f"mount -t tmpfs -o size=256k x disk; {script}"]
+        return subprocess.run([*command, wm.program], cwd=tmp_path, capture_output=True, text=True)
+
+    if not shutil.which("unshare") or on_a_small_disk("true").returncode != 0:
+        pytest.skip("no file system can be mounted here")
+    pack = '"$0" pack in --volume-size 128K -o {}/v.mill'
+    done = on_a_small_disk(f"{pack.format('disk')} || echo status $?; cp -a disk larger")
+    assert done.stdout == "status 3\n" and "No space left" in done.stderr
+    assert sorted(os.listdir(tmp_path / "larger")) == [f"v-0000{i}-of-00004.mill" for i in (1, 2)]
+    rerun = wm(*pack.format("larger").split()[1:], cwd=tmp_path)
+    assert rerun.stderr.count("kept") == 2
+    wm("verify", *(tmp_path / "larger").iterdir(), "--against", tmp_path / "in")

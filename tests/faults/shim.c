@@ -1,0 +1,93 @@
+// Preloaded into the program, this makes one of the calls that change the disk go wrong.
+//
+// FAULT_AT=N picks the Nth such call, from 1. FAULT chooses what happens to it:
+//   fail       it fails with EIO
+//   full       it and every later write or mkdir fail with ENOSPC
+//   kill       the process gets SIGKILL
+//   interrupt  the process gets SIGINT, and the call goes ahead
+//   stall      as interrupt, but the call then never returns
+// A fault announces itself on standard error, so a test knows when N is past the last call.
+// FAULT_PLAIN_RENAME=1 refuses the flags of renameat2, as NFS does.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+static atomic_long calls;
+
+static bool fault_is(const char* name) {
+  const char* fault = getenv("FAULT");
+  return fault != NULL && strcmp(fault, name) == 0;
+}
+
+/// Whether this call must fail, with errno set if so.
+static bool fails(const char* call, bool takes_space) {
+  const char* at = getenv("FAULT_AT");
+  if (at == NULL) return false;
+  const long past = ++calls - strtol(at, NULL, 10);
+  if (past == 0) {
+    fprintf(stderr, "fault in %s\n", call);
+    if (fault_is("kill")) kill(getpid(), SIGKILL);
+    if (fault_is("interrupt") || fault_is("stall")) raise(SIGINT);
+    while (fault_is("stall")) pause();
+  }
+  const bool is_full = fault_is("full") && (past == 0 || (past > 0 && takes_space));
+  if (!is_full && !(fault_is("fail") && past == 0)) return false;
+  errno = is_full ? ENOSPC : EIO;
+  return true;
+}
+
+static bool is_written_file(int descriptor) {
+  struct stat status;
+  return fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
+         (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
+
+/// A long write is cut short, as it may be, so that faults also fall within one.
+EXPORTED ssize_t write(int descriptor, const void* bytes, size_t size) {
+  const bool counts = is_written_file(descriptor);
+  if (counts && fails("write", true)) return -1;
+  return syscall(SYS_write, descriptor, bytes, counts && size > 4096 ? size / 2 + 2048 : size);
+}
+
+EXPORTED int fsync(int descriptor) {
+  return fails("fsync", false) ? -1 : (int)syscall(SYS_fsync, descriptor);
+}
+
+EXPORTED int close(int descriptor) {
+  const bool counts = is_written_file(descriptor);
+  const int result = (int)syscall(SYS_close, descriptor);
+  return counts && fails("close", false) ? -1 : result;
+}
+
+EXPORTED int mkdir(const char* path, mode_t mode) {
+  return fails("mkdir", true) ? -1 : (int)syscall(SYS_mkdirat, AT_FDCWD, path, mode);
+}
+
+EXPORTED int renameat2(int from_folder, const char* from, int to_folder, const char* to,
+                       unsigned flags) {
+  if (flags != 0 && getenv("FAULT_PLAIN_RENAME") != NULL) {
+    errno = EINVAL;
+    return -1;
+  }
+  if (fails("rename", false)) return -1;
+  return (int)syscall(SYS_renameat2, from_folder, from, to_folder, to, flags);
+}
+
+EXPORTED int rename(const char* from, const char* to) {
+  return renameat2(AT_FDCWD, from, AT_FDCWD, to, 0);
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

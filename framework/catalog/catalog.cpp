@@ -1,6 +1,7 @@
 #include "catalog/catalog.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/limits.hpp"
 
@@ -166,8 +167,26 @@ u64 Catalog::file_count() const {
 }
 
 std::string Catalog::describe_place(u64 file, u64 offset) const {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (sorted_tensors_ != tensors.size()) {
+    starts_.clear();
+    for (u64 index = 0; index < tensors.size(); ++index) {
+      for (const wm::Part& part : tensors[index].parts) {
+        if (part.size != 0) starts_.push_back({{tensors[index].file, part.offset}, index});
+      }
+    }
+    std::sort(starts_.begin(), starts_.end(), [](const Start& a, const Start& b) {
+      return a.place != b.place ? a.place < b.place : a.tensor > b.tensor;
+    });
+    sorted_tensors_ = tensors.size();
+  }
   const std::string place = "file " + quote(files[file].path);
-  for (const TensorEntry& tensor : tensors) {
+  const auto after = std::partition_point(starts_.begin(), starts_.end(), [&](const Start& start) {
+    return start.place <= std::pair(file, offset);
+  });
+  if (after != starts_.begin()) {
+    const TensorEntry& tensor = tensors[std::prev(after)->tensor];
     for (const wm::Part& part : tensor.parts) {
       if (tensor.file == file && offset >= part.offset && offset - part.offset < part.size) {
         return cat(place, ", tensor ", quote(tensor.name));

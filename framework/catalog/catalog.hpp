@@ -76,6 +76,14 @@ class Catalog {
   const char* intern(const char* text);
   Type intern(const Type& type);
 
+  /// Where a part starts. Only messages need these, so the first one sorts them.
+  struct Start {
+    std::pair<u64, u64> place;
+    u64 tensor;
+  };
+
+  mutable std::vector<Start> starts_;
+  mutable u64 sorted_tensors_ = 0;
   std::set<std::string, std::less<>> names_;
   u64 total_bytes_ = 0;
 };

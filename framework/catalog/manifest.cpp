@@ -67,12 +67,17 @@ Manifest read_layout(wm::Cursor& in, Bytes bytes) {
   manifest.catalog.check_paths_distinct();
 
   Range last{};
+  u64 in_records = manifest.catalog.total_bytes();
   for (u64 left = in.varint(limits::kChunks, "the number of copies"); left > 0; --left) {
     const Range holds = layout.copies.emplace_back(read_copy(in, manifest.catalog)).holds;
     if (std::pair(holds.index, holds.offset) < std::pair(last.index, last.offset + last.size)) {
       damaged("its copies are out of order");
     }
     last = holds;
+    in_records -= holds.size;
+  }
+  if (in_records > limits::kChunks * layout.largest_chunk) {
+    damaged("its files are past the limit of ", limits::kChunks, " chunks");
   }
   if (const u64 volumes = in.varint(limits::kVolumes, "the number of volumes")) {
     Volume& volume = layout.volume.emplace();

@@ -7,6 +7,7 @@ namespace weightmill {
 
 std::vector<Segment> segments_of(const Catalog& catalog) {
   std::vector<Segment> claims;
+  claims.reserve(catalog.tensors.size());
   for (const TensorEntry& tensor : catalog.tensors) {
     for (const wm::Part& part : tensor.parts) {
       claims.push_back({tensor.file, part.offset, part.size, &tensor, &part});
@@ -18,6 +19,7 @@ std::vector<Segment> segments_of(const Catalog& catalog) {
   });
 
   std::vector<Segment> segments;
+  segments.reserve(claims.size() + 2 * catalog.files.size());
   auto claim = claims.begin();
   for (u64 file = 0; file < catalog.files.size(); ++file) {
     u64 covered = 0;

@@ -107,7 +107,9 @@ std::vector<const TensorSet::Node*> TensorSet::name_tensors() {
         continue;
       }
       notes_.add(cat(both, "; those tensors are named like ", quote(ours.path + ":NAME")));
-      while (taken.contains(name)) name = cat(ours.path, ':', name);
+      name = cat(ours.path, ':', name);
+      // Only a file that repeats a name within itself needs the number.
+      while (taken.contains(name)) name = cat(name, ':', nodes.size());
     }
     nodes.push_back(add_stored(*tensor, name));
     taken.emplace(nodes.back()->shown->name, tensor);

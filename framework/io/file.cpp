@@ -108,12 +108,16 @@ u64 free_space(std::string path) {
 
 std::string read_text_file(const std::string& path, u64 limit) {
   const File file(path, O_RDONLY);
+  const auto check_size = [&](u64 size) {
+    if (size > limit) fail(WM_USAGE, quote(path), " is past the limit of ", limit, " bytes");
+  };
+  check_size(file.status().st_size);
   std::string text;
   std::vector<std::uint8_t> piece(64 * kKiB);
   for (std::optional<u64> count; count != u64{0};) {
     count = file.read_some(piece);
     text += wm::as_text(Bytes(piece).first(count.value_or(0)));
-    if (text.size() > limit) fail(WM_USAGE, quote(path), " is past the limit of ", limit, " bytes");
+    check_size(text.size());
   }
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     fail(WM_USAGE, quote(path), " is UTF-16; save it as UTF-8");

@@ -29,7 +29,9 @@ std::vector<LentRange> ChunkEncoder::lent_ranges(const PlannedChunk& chunk) cons
   std::vector<LentRange> ranges;
   for (const Segment& segment : chunk.span->segments) {
     const u64 start = std::max(segment.offset, chunk.offset);
-    const u64 size = std::min(segment.offset + segment.size, chunk.offset + chunk.size) - start;
+    const u64 end = std::min(segment.offset + segment.size, chunk.offset + chunk.size);
+    if (end <= start) continue;
+    const u64 size = end - start;
     u64 lent = 0;
     if (const TensorEntry* theirs =
             segment.tensor ? base_->counterpart(*segment.tensor) : nullptr) {

@@ -108,6 +108,12 @@ std::vector<Span> join_crumbs(const std::vector<Span>& spans, u64 most, RuleFind
   return joined;
 }
 
+void check_chunk_count(u64 count) {
+  if (count <= limits::kChunks) return;
+  fail(WM_USAGE, "the input is past the limit of ", limits::kChunks,
+       " chunks; raise the recipe's chunk_size, or write volumes");
+}
+
 /// Into chunks of nearly equal size: whole rows if one fits, and else whole blocks.
 void cut(Span& span, u64 chunk_size, Plan& plan) {
   if (span.row_bytes > chunk_size) span.row_bytes = 0;
@@ -115,6 +121,7 @@ void cut(Span& span, u64 chunk_size, Plan& plan) {
   const auto divide_up = [](u64 a, u64 b) { return (a + b - 1) / b; };
   const u64 units = divide_up(span.size(), unit);
   const u64 size = divide_up(units, divide_up(units, chunk_size / unit)) * unit;
+  check_chunk_count(plan.chunks.size() + divide_up(span.size(), size));
   for (u64 done = 0; done < span.size(); done += size) {
     plan.chunks.push_back({&span, span.offset() + done, std::min(size, span.size() - done)});
     plan.layout.largest_chunk = std::max(plan.layout.largest_chunk, plan.chunks.back().size);
@@ -140,6 +147,7 @@ bool matches(const Match& match, const Segment& segment, const Catalog& catalog)
 }
 
 Plan make_plan(const Recipe& recipe, const Input& input, Run& run) {
+  check_chunk_count(input.catalog.total_bytes() / recipe.chunk_size);
   Plan plan;
   plan.segments = segments_of(input.catalog);
   RuleFinder rules(recipe, input.catalog);
@@ -160,10 +168,6 @@ Plan make_plan(const Recipe& recipe, const Input& input, Run& run) {
   plan.spans = join_small(plan.spans, most);
   plan.spans = join_crumbs(plan.spans, most, rules);
   for (Span& span : plan.spans) cut(span, recipe.chunk_size, plan);
-  if (plan.chunks.size() > limits::kChunks) {
-    fail(WM_USAGE, "the input is past the limit of ", limits::kChunks,
-         " chunks; raise the recipe's chunk_size, or write volumes");
-  }
   return plan;
 }
 

@@ -126,6 +126,18 @@ std::optional<StoredStep> Coder::run_step(const Step& step, const StreamIds& inp
 Record Coder::run(const Program& program, const ChunkData& chunk, StreamTable& table) {
   Record record;
   record.checksum = xxh3(chunk.stream.bytes);
+  // After every step, since a few that each double their input would soon fill the memory.
+  const auto count_streams = [&] {
+    for (auto id = static_cast<StreamId>(record.sizes.size()); id < table.size(); ++id) {
+      record.sizes.push_back(table[id].stream.bytes.size());
+    }
+    try {
+      check_record_limits(record);
+    } catch (const Error& error) {
+      fail(WM_USAGE, "the recipe does too much: ", error.what());
+    }
+  };
+  count_streams();
   for (const Step& step : program) {
     const std::optional<StreamIds> contexts = table.contexts_of(step);
     if (!contexts) continue;
@@ -134,19 +146,14 @@ Record Coder::run(const Program& program, const ChunkData& chunk, StreamTable& t
                        [&] { return run_step(step, inputs, *contexts, chunk.position, table); });
       if (!stored) continue;
       record.steps.push_back(std::move(*stored));
+      count_streams();
       if (std::count(contexts->begin(), contexts->end(), kBaseId) != 0) record.loan = *chunk.loan;
     }
   }
   for (StreamId id = 0; id < table.size(); ++id) {
     using State = StreamTable::State;
     const bool is_left = table[id].state == State::kOpen || table[id].state == State::kFinal;
-    record.sizes.push_back(table[id].stream.bytes.size());
     record.stored.push_back(is_left ? table[id].stream.bytes : Bytes());
-  }
-  try {
-    check_record_limits(record);
-  } catch (const Error& error) {
-    fail(WM_USAGE, "the recipe does too much: ", error.what());
   }
   return record;
 }

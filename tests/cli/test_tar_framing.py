@@ -1,58 +1,11 @@
 """The .mill framing, against stock tar and against archives built from docs/archive-format.md."""
 
-import ctypes
-import ctypes.util
 import struct
-import tarfile
 
 import pytest
 from containers import members_of, stock, write_tree
 from format_checks import converted, refusal
-
-XXH3 = ctypes.CDLL(ctypes.util.find_library("xxhash")).XXH3_64bits
-XXH3.argtypes, XXH3.restype = [ctypes.c_char_p, ctypes.c_size_t], ctypes.c_uint64
-HEADER, PACK = "weightmill-archive.txt", "pack-000000"
-
-
-def checksummed(data):
-    return data + struct.pack("<Q", XXH3(data, len(data)))
-
-
-def varints(*numbers):
-    out = bytearray()
-    for number in numbers:
-        while number > 0x7F:
-            out.append(number & 0x7F | 0x80)
-            number >>= 7
-        out.append(number)
-    return bytes(out)
-
-
-def sized(data):
-    return varints(len(data)) + data
-
-
-def compressed(content, declared=None):
-    return varints(declared or len(content)) + sized(stock("zstd", data=content))
-
-
-def resealed(section, body, declared=None):
-    """A section of the same kind and archive, with another body and right checksums."""
-    sizes = struct.pack("<QQ", declared or len(body), XXH3(body, len(body)))
-    return checksummed(section[:16] + sizes) + body
-
-
-def assembled(members):
-    """An archive of these members. The index, given as its section, gets padding and a locator."""
-    out = b""
-    for name, data in members.items():
-        if name == "index":
-            data += bytes(-(len(data) + 24) % 512)
-            data += checksummed(b"\x89WMILL-L" + struct.pack("<Q", len(out)))
-        info = tarfile.TarInfo(name)
-        info.size = len(data)
-        out += info.tobuf(tarfile.USTAR_FORMAT) + data + bytes(-len(data) % 512)
-    return out + bytes(1024)
+from mill_files import HEADER, PACK, XXH3, assembled, compressed, resealed, sized, varints
 
 
 @pytest.fixture
@@ -96,7 +49,7 @@ def test_a_tar_that_was_ended_early_is_truncated(wm, tmp_path, members):
     [
         ("catalog", b"", 2**40),
         ("catalog", compressed(b"x", declared=2**40), None),
-        ("catalog", compressed(bytes(2 << 20)), None),
+        ("catalog", varints(2 << 20) + sized(stock("zstd", data=bytes(2 << 20))), None),
         ("index", compressed(sized(varints(2600) + sized(varints(2**40))) + sized(b"")), None),
     ],
     ids=["body", "content", "expansion", "records"],

@@ -4,34 +4,81 @@
 namespace weightmill::cli {
 namespace {
 
-/// Reads {"tensors": [{"name": ..., "sha256": ...}, ...]}, and passes over all other keys.
-std::vector<TensorDigest> read_tensor_manifest(const std::string& path) {
-  constexpr int kDeepest = 64;
-  using Event = nlohmann::json::parse_event_t;
-  const auto keep = [&](int depth, Event event, const nlohmann::json& value) {
-    if (depth > kDeepest) damaged(quote(path), " nests past the limit of ", kDeepest, " levels");
-    return event != Event::key || value == (depth == 1 ? "tensors" : "name") ||
-           (depth > 1 && value == "sha256");
-  };
-  nlohmann::json manifest;
-  try {
-    manifest = nlohmann::json::parse(read_text_file(path, kGiB), keep);
-  } catch (const nlohmann::json::exception& error) {
-    damaged(quote(path), " is not valid JSON: ", error.what());
+/// Reads {"tensors": [{"name": ..., "sha256": ...}, ...]}, and passes over all other keys. It takes
+/// events, since the library's filtering parser is quadratic in the length of a list.
+class TensorManifest : public nlohmann::json::json_sax_t {
+ public:
+  static std::vector<TensorDigest> read(const std::string& path) {
+    const std::string text = read_text_file(path, kGiB);
+    TensorManifest manifest;
+    at([&] { return quote(path); }, [&] { nlohmann::json::sax_parse(text, &manifest); });
+    if (manifest.rows_.empty()) damaged(quote(path), " lists no \"tensors\"");
+    return std::move(manifest.rows_);
   }
-  if (!manifest.contains("tensors") || !manifest["tensors"].is_array() ||
-      manifest["tensors"].empty()) {
-    damaged(quote(path), " lists no \"tensors\"");
+
+  bool null() override { return other(); }
+  bool boolean(bool /*value*/) override { return other(); }
+  bool number_integer(number_integer_t /*value*/) override { return other(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return other(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return other(); }
+  bool binary(binary_t& /*value*/) override { return other(); }
+  bool string(string_t& text) override {
+    if (in_list_ && depth_ == kRow && key_ == "name") name_ = text;
+    if (in_list_ && depth_ == kRow && key_ == "sha256") sha256_ = text;
+    return other();
   }
-  std::vector<TensorDigest> rows;
-  for (nlohmann::json& row : manifest["tensors"]) {
-    if (!row.is_object() || !row["name"].is_string() || !row["sha256"].is_string()) {
-      damaged(quote(path), ": tensor ", rows.size() + 1, " lacks a \"name\" or a \"sha256\"");
-    }
-    rows.push_back({row["name"].get<std::string>(), row["sha256"].get<std::string>()});
+  bool key(string_t& text) override {
+    key_ = text;
+    return true;
   }
-  return rows;
-}
+  bool start_object(std::size_t /*size*/) override { return descend(); }
+  bool end_object() override {
+    if (depth_-- != kRow || !in_list_) return true;
+    if (!name_ || !sha256_) refuse_row();
+    rows_.push_back({*name_, *sha256_});
+    name_ = sha256_ = std::nullopt;
+    return true;
+  }
+  bool start_array(std::size_t /*size*/) override {
+    other();
+    if (depth_ == kTop) in_list_ = key_ == "tensors";
+    return descend();
+  }
+  bool end_array() override {
+    if (--depth_ == kTop) in_list_ = false;
+    return true;
+  }
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const nlohmann::json::exception& error) override {
+    damaged("it is not valid JSON: ", error.what());
+  }
+
+ private:
+  static constexpr int kTop = 1;
+  static constexpr int kList = 2;
+  static constexpr int kRow = 3;
+  static constexpr int kDeepest = 64;
+
+  bool descend() {
+    if (++depth_ > kDeepest) damaged("it nests past the limit of ", kDeepest, " levels");
+    return true;
+  }
+  /// Takes any value but an object.
+  bool other() {
+    if (in_list_ && depth_ == kList) refuse_row();
+    return true;
+  }
+  [[noreturn]] void refuse_row() const {
+    damaged("tensor ", rows_.size() + 1, " lacks a \"name\" or a \"sha256\"");
+  }
+
+  std::vector<TensorDigest> rows_;
+  std::string key_;
+  std::optional<std::string> name_;
+  std::optional<std::string> sha256_;
+  int depth_ = 0;
+  bool in_list_ = false;
+};
 
 std::string verdict(const VerifyRequest& request, const VerifyResult& result) {
   if (!result.failures.empty()) return "FAILED: " + counted(result.failures.size(), "problem");
@@ -50,7 +97,7 @@ int run_verify(const Arguments& arguments, Console& console) {
                         .against = arguments.text("against"),
                         .exclude = arguments.list("exclude"),
                         .part = arguments.part()};
-  if (arguments.has("manifest")) request.tensors = read_tensor_manifest(arguments.text("manifest"));
+  if (arguments.has("manifest")) request.tensors = TensorManifest::read(arguments.text("manifest"));
 
   const VerifyResult result = verify(request, arguments.options(console));
   Json failures = Json::array();

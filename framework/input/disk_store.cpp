@@ -59,6 +59,7 @@ void DiskStore::read(u64 offset, Buffer into) const {
 }
 
 void DiskStore::finish() const {
+  if (S_ISDIR(status_.st_mode)) return;  // An empty folder, which may be where the output goes.
   const std::optional<Status> now = real_path_.empty() ? file_.status() : status_of(real_path_);
   if (!now || version_of(*now) != version_of(status_)) fail_changed();
 }

@@ -29,6 +29,7 @@ class RecordFeed : public Records, private Stage {
 
   void note_needs(Bytes record);
   void list_base_files();
+  void warn_of_a_base_among_the_inputs() const;
 
   Input& input_;
   const BaseModel* base_;

@@ -9,27 +9,47 @@
 namespace weightmill {
 namespace {
 
-/// Fills volumes in the order of the files. Sizes count as if nothing compressed, with room for
-/// the archive's own bytes, so that a volume fits whatever its files hold.
-std::vector<u64> fill_volumes(const Catalog& catalog, u64 volume_size, Notes& notes) {
-  constexpr u64 kVolumeOverhead = 8 * kKiB;
+/// The most that each file adds to a volume: as if nothing compressed, with room for the archive's
+/// own bytes.
+std::vector<u64> costs_of_files(const Catalog& catalog, u64 chunk_size) {
   std::vector<u64> costs;
   for (const FileEntry& file : catalog.files) {
-    costs.push_back(file.size + file.size / 1024 + 2 * file.path.size() + 256);
+    const u64 framing = std::max(file.size / 1024, file.size / chunk_size * 128);
+    costs.push_back(file.size + framing + 2 * file.path.size() + 256);
   }
   for (const TensorEntry& tensor : catalog.tensors) costs[tensor.file] += tensor.name.size() + 128;
+  for (const AttributeEntry& attribute : catalog.attributes) {
+    costs[attribute.file] += attribute.key.size() + attribute.value.size() + 16;
+  }
+  return costs;
+}
 
+std::vector<u64> fill_in_order(const std::vector<u64>& costs, u64 room) {
   std::vector<u64> shares;
-  u64 used = kVolumeOverhead;
-  for (u64 file = 0; file < costs.size(); ++file) {
-    const bool is_full = file != 0 && used + costs[file] > volume_size;
-    shares.push_back(file == 0 ? 0 : shares.back() + (is_full ? 1 : 0));
-    used = (is_full ? kVolumeOverhead : used) + costs[file];
-    if (catalog.files[file].size > volume_size) {
-      notes.add(cat(quote(catalog.files[file].path),
-                    " is larger than the volume size, so it gets volume ", shares.back() + 1,
-                    " to itself"));
-    }
+  u64 used = 0;
+  for (const u64 cost : costs) {
+    const bool is_full = !shares.empty() && used + cost > room;
+    shares.push_back(shares.empty() ? 0 : shares.back() + (is_full ? 1 : 0));
+    used = (is_full ? 0 : used) + cost;
+  }
+  return shares;
+}
+
+std::vector<u64> fill_volumes(const Conversion& conversion, u64 volume_size, Notes& notes) {
+  const Catalog& catalog = conversion.input.catalog;
+  const std::vector<u64> costs = costs_of_files(catalog, conversion.recipe.chunk_size);
+  std::vector<u64> shares;
+  // Each volume lists all the fingerprints twice, so its room depends on how many there are.
+  for (u64 most_volumes = 64;; most_volumes *= 2) {
+    const u64 overhead = 7 * kKiB + 16 * most_volumes;
+    shares = fill_in_order(costs, volume_size - std::min(volume_size, overhead));
+    if (shares.empty() || shares.back() < most_volumes) break;
+  }
+  for (u64 file = 0; file < shares.size(); ++file) {
+    if (catalog.files[file].size <= volume_size) continue;
+    notes.add(cat(quote(catalog.files[file].path),
+                  " is larger than the volume size, so it gets volume ", shares[file] + 1,
+                  " to itself"));
   }
   return shares;
 }
@@ -146,7 +166,7 @@ void write_volumes(const Conversion& conversion, const ConvertRequest& request, 
   const Input& whole = conversion.input;
   const std::vector<u64> shares =
       request.part ? balance_files(whole.catalog, request.part->count)
-                   : fill_volumes(whole.catalog, request.volume_size, run.host.notes);
+                   : fill_volumes(conversion, request.volume_size, run.host.notes);
   const u64 count = request.part ? request.part->count : shares.empty() ? 1 : shares.back() + 1;
   if (count > limits::kVolumes)
     fail(WM_USAGE, "that makes more than ", limits::kVolumes, " volumes");

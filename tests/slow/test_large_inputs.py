@@ -1,0 +1,75 @@
+"""Inputs of many gigabytes, as sparse files, and of a million tensors."""
+
+import json
+import os
+import struct
+import subprocess
+from pathlib import Path
+
+BUILD = Path(os.environ.get("WEIGHTMILL_BUILD", Path(__file__).resolve().parents[2] / "build"))
+PROGRAM = BUILD / "bin" / "weightmill"
+GIB = 1 << 30
+
+
+def measured(*arguments):
+    """The CPU seconds and peak bytes of a run, by GNU time, since a fork of ours starts large."""
+    command = ["time", "-f", "%U %S %M", PROGRAM, *arguments, "--threads", "2", "--quiet"]
+    done = subprocess.run(command, check=True, stderr=subprocess.PIPE)
+    user, system, kib = map(float, done.stderr.split())
+    print(arguments[0], user + system, "s", kib * 1024 / 1e6, "MB")
+    return user + system, kib * 1024
+
+
+def rows_of(path):
+    done = subprocess.run([PROGRAM, "inspect", path, "--jsonl"], check=True, capture_output=True)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def assert_restores(archive, source):
+    with subprocess.Popen([PROGRAM, "unpack", archive, "-o", "-"], stdout=subprocess.PIPE) as run:
+        subprocess.run(["cmp", "-", source], stdin=run.stdout, check=True)
+    assert run.returncode == 0
+
+
+def framed(entries):
+    header = json.dumps(entries, separators=(",", ":")).encode()
+    return struct.pack("<Q", len(header)) + header
+
+
+def test_a_tensor_over_4_gib_in_a_file_over_8_gib(tmp_path):
+    sizes = {"large": 4 * GIB + 4096, "other": 4 * GIB + 8192, "last": 4096}
+    entries, end = {}, 0
+    for name, size in sizes.items():
+        entries[name] = {"dtype": "BF16", "shape": [size // 2], "data_offsets": [end, end + size]}
+        end += size
+    source, head = tmp_path / "m.safetensors", framed(entries)
+    with open(source, "wb") as file:
+        file.write(head)
+        # Marks on either side of where 31, 32 and 33 bits wrap round.
+        for place in (8, 2 * GIB, 4 * GIB, 8 * GIB, end - 8):
+            file.seek(len(head) + place - 8)
+            file.write(struct.pack("<QQ", place, ~place % 2**64))
+
+    assert measured("pack", source, "-o", tmp_path / "a.mill")[1] < 200 << 20
+    assert {
+        row["name"]: (row["data_offset"] - len(head), row["raw_size_bytes"])
+        for row in rows_of(tmp_path / "a.mill")
+    } == {name: (entries[name]["data_offsets"][0], size) for name, size in sizes.items()}
+    assert_restores(tmp_path / "a.mill", source)
+
+
+def test_a_million_tiny_tensors_cost_ten_times_a_tenth(tmp_path):
+    seconds = []
+    for count in (100_000, 1_000_000):
+        source, archive = tmp_path / f"{count}.safetensors", tmp_path / f"{count}.mill"
+        entries = {
+            f"t{i}": {"dtype": "F32", "shape": [1], "data_offsets": [4 * i, 4 * i + 4]}
+            for i in range(count)
+        }
+        source.write_bytes(framed(entries) + struct.pack(f"<{count}f", *range(count)))
+        packing, peak = measured("pack", source, "-o", archive)
+        seconds.append(packing + measured("verify", archive, "--against", source)[0])
+        assert_restores(archive, source)
+    assert peak < 600 * count
+    assert seconds[1] < 20 * seconds[0]  # Quadratic work would take 100 times as long.
+    assert len(rows_of(tmp_path / "100000.mill")) == 100_000

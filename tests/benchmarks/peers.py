@@ -50,7 +50,9 @@ class Setting:
 
 def zstd_job(data: Bytes, level: int = 3) -> Job:
     compressor = zstandard.ZstdCompressor(level=level)
-    return Job(data, compressor.compress, zstandard.ZstdDecompressor().decompress)
+    return Job(
+        data, lambda some: compressor.compress(some.data), zstandard.ZstdDecompressor().decompress
+    )
 
 
 def xz_job(piece: Piece) -> Job:

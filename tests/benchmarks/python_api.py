@@ -47,7 +47,8 @@ def in_new_process(function: Callable[..., Any], *arguments: object) -> Any:
 
 
 def packed_model(folder: Path) -> Path:
-    return weightmill.pack(corpus.fetch(enlarge.SOURCE), folder / "model.mill").outputs[0]
+    weightmill.pack(corpus.fetch(enlarge.SOURCE), folder / "model.mill")
+    return folder / "model.mill"
 
 
 def measure_bytes(report: Report, folder: Path) -> None:
@@ -64,17 +65,17 @@ def measure_bytes(report: Report, folder: Path) -> None:
     report.bound("Bytes read for a tensor / its own archive", chunks / alone, "<=", 1, "x")
 
 
-def time_load(path: Path, framework: str, ours: bool) -> tuple[float, int]:
+def time_load(path: Path, framework: str, ours: bool) -> tuple[float, float, int]:
     """safetensors maps its file for PyTorch, so both sides also read every byte of the result."""
     theirs = importlib.import_module(f"safetensors.{framework}")
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     tensors = weightmill.load_file(path, framework) if ours else theirs.load_file(path)
     checksum = 0
     for values in tensors.values():
         if framework == "torch":
             values = values.view(sys.modules["torch"].int16).numpy()
         checksum ^= int(np.bitwise_xor.reduce(values.reshape(-1).view(np.uint64)))
-    return time.perf_counter() - start, checksum
+    return time.perf_counter() - start, time.process_time() - cpu, checksum
 
 
 def measure_load(report: Report, folder: Path) -> None:
@@ -86,11 +87,12 @@ def measure_load(report: Report, folder: Path) -> None:
             [in_new_process(time_load, path, framework, ours) for ours, path in paths.items()]
             for _ in range(15)
         ]
-        report.require(f"{framework}: the same values", all(a[1] == b[1] for a, b in runs))
-        ours, theirs = (min(seconds for seconds, _ in side) for side in zip(*runs, strict=True))
-        rows.append([framework, f"{ours * 1e3:.0f}", f"{theirs * 1e3:.0f}"])
-        report.bound(f"{framework}: load_file / safetensors", ours / theirs, "<=", 1.5, "x")
-    report.table("load_file in ms, best of 15", ["Framework", "weightmill", "safetensors"], rows)
+        report.require(f"{framework}: the same values", all(a[2] == b[2] for a, b in runs))
+        ours, theirs = np.array(runs)[..., :2].min(axis=0) * 1e3
+        rows.append([framework, *(f"{wall:.0f} ({cpu:.0f})" for wall, cpu in (ours, theirs))])
+        report.bound(f"{framework}: load_file / safetensors", ours[0] / theirs[0], "<=", 1.5, "x")
+    title = "load_file in ms (of CPU), best of 15"
+    report.table(title, ["Framework", "weightmill", "safetensors"], rows)
 
 
 def measure_memory(report: Report, folder: Path) -> None:

@@ -18,8 +18,7 @@ constexpr auto kTypes = [] {
 
 const quant::Layout* layout_for(const wm::Type& type) {
   for (const quant::Layout& layout : quant::kLayouts) {
-    const bool same_block = type.block_bytes == layout.bytes && type.block_items == layout.weights;
-    if (same_block && wm::is(type, layout.name)) return &layout;
+    if (wm::is(type, wm::Type{layout.name, layout.bytes, layout.weights})) return &layout;
   }
   return nullptr;
 }

@@ -112,11 +112,6 @@ constexpr const Layout* layout_of(std::uint32_t id) {
   return nullptr;
 }
 
-constexpr bool same(const wm_type& a, const wm_type& b) {
-  return a.block_bytes == b.block_bytes && a.block_items == b.block_items &&
-         std::string_view(a.name) == b.name;
-}
-
 struct Match {
   const Layout* layout = nullptr;
   bool big_endian = false;
@@ -125,8 +120,8 @@ struct Match {
 /// The layout is null unless both the name and the geometry are ggml's.
 constexpr Match match(const wm_type& type) {
   for (const Layout& layout : kLayouts) {
-    if (same(type, layout.type())) return {&layout, false};
-    if (same(type, layout.type(true))) return {&layout, true};
+    if (wm::is(type, layout.type())) return {&layout, false};
+    if (wm::is(type, layout.type(true))) return {&layout, true};
   }
   return {};
 }

@@ -21,6 +21,10 @@ constexpr std::array<FloatType, 7> kFloatTypes{{{"f32", {4, 23}},
                                                 {"f8_e5m2", {1, 2}},
                                                 {"f8_e5m2fnuz", {1, 2}}}};
 
+/// One type for each way of coding. Any other is coded as integers.
+constexpr std::array<wm::Type, 6> kTypes{
+    {{"bf16", 2, 1}, {"f16", 2, 1}, {"f32", 4, 1}, {"f8_e4m3", 1, 1}, {"i32", 4, 1}, wm::kBytes}};
+
 /// One way to code a chunk.
 struct Candidate {
   wm::Bytes selection;  ///< Empty when every value is coded.
@@ -179,4 +183,5 @@ WEIGHTMILL_PLUGINS(wm::Plugin("delta", "Codes values by how they differ from a b
                        .integer("min_gain", 3, {0, 100},
                                 "percent that a slower coding must save to be chosen")
                        .transform<delta::Delta>({.outputs = "selection,moves,remainders,escapes",
+                                                 .types = delta::kTypes,
                                                  .min_contexts = 1}))

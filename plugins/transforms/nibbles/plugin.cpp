@@ -10,7 +10,7 @@ constexpr std::array kTypes{ggml::kU4x1.type, ggml::kU4x8.type, ggml::kU4x16.typ
 
 std::uint8_t element_run(const wm::Type& type) {
   for (const wm::Type& known : kTypes) {
-    if (ggml::same(type, known)) return static_cast<std::uint8_t>(type.block_bytes);
+    if (wm::is(type, known)) return static_cast<std::uint8_t>(type.block_bytes);
   }
   return 1;
 }

@@ -16,7 +16,7 @@ struct Scale6 {
   static bool encode(wm::Encoder& step) {
     const wm::Stream input = step.input();
     std::uint8_t number = 0;
-    while (number < kTypes.size() && !ggml::same(input.type, kTypes[number])) ++number;
+    while (number < kTypes.size() && !wm::is(input.type, kTypes[number])) ++number;
     if (number == kTypes.size()) return false;
     step.set_header({&number, 1});
 

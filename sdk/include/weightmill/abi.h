@@ -4,7 +4,7 @@
  *
  * Growth.     A struct that starts with struct_size grows only at its end. Whoever allocates one
  *             sets struct_size to its sizeof, and nobody touches a field beyond that size. All
- *             other structs are frozen.
+ *             other structs are frozen. A field that a plugin's struct lacks reads as zero.
  * Ownership.  The host owns every buffer. A pointer that the host passes is valid until the call
  *             returns, and the host copies whatever a plugin passes, unless a comment says more.
  * Failure.    A function fails by returning call->fail(...). When a host function fails, return its
@@ -123,8 +123,9 @@ typedef struct wm_encoding {
   uint32_t context_count;
   const wm_stream* inputs;
   const wm_stream* contexts; /* read-only; decode is lent the same bytes */
-  const wm_stream* chunk;    /* the whole chunk, before any step */
-  uint64_t position;         /* of the chunk in its tensor's part, in bytes */
+  /* Decode gets neither of these two, nor any type or row length: put what it needs in a header. */
+  const wm_stream* chunk; /* the whole chunk, before any step */
+  uint64_t position;      /* of the chunk in its tensor's part, in bytes */
   /* Like scratch, but valid until the chunk is done: the place for streams to emit. */
   uint8_t* (*allocate)(wm_call* call, uint64_t size);
   /* Adds an output. Its bytes are not copied: they lie in allocated memory or in an input. */
@@ -156,18 +157,20 @@ typedef struct wm_step {
   /* The types that the step is made for, for help and `plugins check`. None means any. */
   uint32_t type_count;
   const wm_type* types;
-  /* The streams that a transform emits, as "a,b". NULL: one, under the input's name. */
+  /* The streams that a transform may emit, as "a,b". NULL: one, under the input's name. With a plan
+   * this is only shown as help. */
   const char* outputs;
   /* Optional, for outputs that depend on the type. Emits, empty, each stream that encode may emit
    * for these empty inputs, or declines. Calls may overlap. */
   wm_status (*plan)(wm_call* call, const wm_encoding* encoding);
   /* Optional: the scratch and private memory that encoding this many bytes takes. */
   uint64_t (*memory)(wm_call* call, uint64_t input_size);
-  /* Optional: a cache for one thread, such as a library's context. It may not change the output. */
+  /* Optional: a cache for one thread at a time, such as a library's context. It may not change the
+   * output, and it is used again after a failure. */
   wm_status (*create)(wm_call* call, void** state);
   void (*destroy)(void* state);
   /* Calls overlap, each with a state of its own. The same input must give the same output on every
-   * machine. WM_DECLINED leaves the inputs to the next step. */
+   * machine. WM_DECLINED leaves the inputs to the next step, and drops whatever was emitted. */
   wm_status (*encode)(wm_call* call, void* state, const wm_encoding* encoding);
   wm_status (*decode)(wm_call* call, void* state, const wm_decoding* decoding);
 } wm_step;
@@ -195,7 +198,7 @@ typedef struct wm_wrap {
   wm_status (*begin_decode)(wm_call* call, uint64_t memory_limit, void** state);
   /* Makes progress. Returns WM_DECLINED once the last input is consumed and all is produced. */
   wm_status (*run)(wm_call* call, void* state, wm_flow* flow);
-  void (*end)(void* state);
+  void (*end)(void* state); /* after every begin that succeeded, whatever run returned */
 } wm_wrap;
 
 /* ---- The catalog ----------------------------------------------------------------------------- */
@@ -302,7 +305,7 @@ typedef struct wm_reader {
   /* From 0 (not mine) to 100 (certain); the highest bid describes the file. `head` is its first
    * 4096 bytes or all of it. Bid 1 on a name alone, so as to say why such a file is not valid. */
   uint32_t (*bid)(wm_text path, wm_bytes head);
-  /* WM_DECLINED leaves the file as plain bytes. */
+  /* Only after a bid above 0. WM_DECLINED leaves the file to a lower bid, or as plain bytes. */
   wm_status (*describe)(wm_call* call, const wm_source* source, const wm_description* out);
   /* Optional, once all files are described: checks a set of files that make one model. */
   wm_status (*link)(wm_call* call, const wm_source* source, const wm_linking* linking);

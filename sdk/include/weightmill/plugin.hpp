@@ -48,11 +48,11 @@ class Plugin {
 
   template <class Step>
   Plugin& transform(const StepInfo& info = {}) {
-    return offer(WM_TRANSFORM, detail::step_table<Step>(info));
+    return offer_step(WM_TRANSFORM, detail::step_table<Step>(info));
   }
   template <class Step>
   Plugin& codec(const StepInfo& info = {}) {
-    return offer(WM_CODEC, detail::step_table<Step>(info));
+    return offer_step(WM_CODEC, detail::step_table<Step>(info));
   }
   template <class Wrap>
   Plugin& wrap() {
@@ -102,6 +102,11 @@ class Plugin {
   Plugin& offer(const char* id, const Table& table) {
     interfaces_.push_back({id, keep(table)});
     return *this;
+  }
+  /// The types are copied, so that a declaration may list them in a temporary.
+  Plugin& offer_step(const char* id, wm_step table) {
+    table.types = keep(std::vector<Type>(table.types, table.types + table.type_count))->data();
+    return offer(id, table);
   }
 
   const char* name_;

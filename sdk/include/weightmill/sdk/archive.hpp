@@ -59,7 +59,7 @@ wm_archive archive_table(const ArchiveInfo& info) {
   table.bid = bid<Archive>;
   table.open = [](wm_call* call, const wm_source* source, const wm_contents* out) {
     Contents contents(call, out);
-    return guard(call, [&] { Archive::open(Source(call, source), contents); });
+    return guard_void(call, [&] { return Archive::open(Source(call, source), contents); });
   };
   return table;
 }

@@ -14,7 +14,13 @@ using Type = wm_type;
 inline constexpr Type kBytes{WM_TYPE_BYTES, 1, 1};
 
 /// Whether `type` has this name.
-inline bool is(const Type& type, std::string_view name) { return type.name == name; }
+constexpr bool is(const Type& type, std::string_view name) { return type.name == name; }
+/// Whether the two agree in name and geometry. Anyone may coin a name, so a kernel that relies on
+/// the size of a block asks this.
+constexpr bool is(const Type& type, const Type& other) {
+  return is(type, other.name) && type.block_bytes == other.block_bytes &&
+         type.block_items == other.block_items;
+}
 
 namespace detail {
 
@@ -42,6 +48,13 @@ wm_status guard(wm_call* call, Body body) noexcept {
   } catch (...) {
     return call->fail(call, WM_FAULT, "it threw an unknown exception");
   }
+}
+
+/// For a function that cannot decline. One that returned false would seem to have succeeded.
+template <class Body>
+wm_status guard_void(wm_call* call, Body body) noexcept {
+  static_assert(std::is_void_v<decltype(body())>, "this function returns void, and throws to fail");
+  return guard(call, body);
 }
 
 /// An ABI struct with its size set and all else zero.

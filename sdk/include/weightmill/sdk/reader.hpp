@@ -66,7 +66,7 @@ wm_reader reader_table() {
   if constexpr (requires { &Reader::link; }) {
     table.link = [](wm_call* call, const wm_source* source, const wm_linking* raw) {
       Linking linking(call, raw);
-      return guard(call, [&] { Reader::link(Source(call, source), linking); });
+      return guard_void(call, [&] { return Reader::link(Source(call, source), linking); });
     };
   }
   return table;

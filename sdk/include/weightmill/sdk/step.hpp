@@ -111,7 +111,7 @@ class Decoder : public Call {
   const wm_decoding* decoding_;
 };
 
-/// What a step declares; see wm_step. Everything that it points at must be constant.
+/// What a step declares; see wm_step. Its text must be constant.
 struct StepInfo {
   std::uint32_t wire_version = 1;
   const char* outputs = nullptr;
@@ -157,7 +157,7 @@ wm_step step_table(const StepInfo& info) {
   };
   table.decode = [](wm_call* call, void* state, const wm_decoding* decoding) {
     Decoder decoder(call, decoding);
-    return guard(call, [&] { static_cast<Step*>(state)->decode(decoder); });
+    return guard_void(call, [&] { return static_cast<Step*>(state)->decode(decoder); });
   };
   return table;
 }

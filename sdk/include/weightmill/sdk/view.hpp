@@ -52,7 +52,7 @@ wm_view view_table() {
   if constexpr (requires { &View::compute; }) {
     table.compute = [](wm_call* call, const wm_computing* raw) {
       Computing computing(call, raw);
-      return guard(call, [&] { View::compute(computing); });
+      return guard_void(call, [&] { return View::compute(computing); });
     };
   }
   return table;

@@ -79,7 +79,7 @@ wm_writer writer_table(const WriterInfo& info) {
   table.memory = info.memory;
   table.write = [](wm_call* call, const wm_writing* raw) {
     Writing writing(call, raw);
-    return guard(call, [&] { Writer::write(writing); });
+    return guard_void(call, [&] { return Writer::write(writing); });
   };
   return table;
 }

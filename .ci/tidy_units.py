@@ -18,6 +18,9 @@ def main(build: str, *sources: str) -> None:
     commands = json.loads(Path(build, "compile_commands.json").read_text())
     units = {Path(command["file"]) for command in commands}
     held = {unit: members(unit) for unit in units}
+    unseen = wanted.difference(*held.values())
+    if missed := sorted(str(source) for source in unseen if source.suffix in (".c", ".cpp")):
+        sys.exit(f"clang-tidy cannot check what {build} does not compile: {', '.join(missed)}")
     for unit in sorted(units, key=lambda unit: -len(held[unit])):
         if held[unit] & wanted:
             print(unit)

@@ -61,6 +61,10 @@ void Console::catch_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
+void Console::throw_if_signalled() {
+  if (caught_signal != 0) fail(WM_CANCELLED, "interrupted");
+}
+
 void Console::resend_signal() {
   if (caught_signal != 0) std::raise(caught_signal);
 }
@@ -89,7 +93,7 @@ void Console::error(std::string_view sentence) {
 
 void Console::progress(const Progress& progress) {
   static const bool is_terminal = isatty(STDERR_FILENO) != 0;
-  if (caught_signal != 0) fail(WM_CANCELLED, "interrupted");
+  throw_if_signalled();
   if (quiet_ || !is_terminal) return;
   if (phase_ != progress.phase || progress.done == 0) {
     phase_ = progress.phase;

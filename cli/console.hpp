@@ -17,6 +17,7 @@ class Console {
  public:
   /// From now on SIGINT, SIGTERM and SIGHUP make progress() throw, so that outputs clean up.
   static void catch_signals();
+  static void throw_if_signalled();
   /// Ends the process by the signal that it caught, if there was one.
   static void resend_signal();
 

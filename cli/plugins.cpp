@@ -1,4 +1,5 @@
 #include "command.hpp"
+#include "conformance/conformance.hpp"
 #include "loader/registry.hpp"
 #include "loader/settings.hpp"
 #include "table.hpp"
@@ -68,7 +69,65 @@ std::string plugin_text(const Plugin& plugin) {
   return facts.text() + (plugin.params.empty() ? "" : '\n' + params.text());
 }
 
+const char* result_of(const conformance::Verdict& verdict) {
+  return !verdict.cause.empty() ? "failed" : verdict.cases == 0 ? "unchecked" : "passed";
+}
+
+Json verdict_json(const conformance::Verdict& verdict) {
+  Json row{{"plugin", verdict.plugin},     {"kind", verdict.kind},
+           {"result", result_of(verdict)}, {"cases", verdict.cases},
+           {"accepted", verdict.accepted}, {"notes", verdict.notes}};
+  if (!verdict.cause.empty()) {
+    row["case"] = valid_utf8(verdict.failed_case);
+    row["cause"] = valid_utf8(verdict.cause);
+  }
+  return row;
+}
+
+std::string verdicts_text(const std::vector<conformance::Verdict>& verdicts) {
+  Table table({"plugin", "kind", "result", ">cases", ">accepted"});
+  std::string details;
+  for (const conformance::Verdict& verdict : verdicts) {
+    table.add({verdict.plugin, verdict.kind, result_of(verdict), cat(verdict.cases),
+               cat(verdict.accepted)});
+    const std::string who = cat(verdict.plugin, " (", verdict.kind, "): ");
+    for (const std::string& note : verdict.notes) details += cat(who, printable(note), '\n');
+    if (verdict.cause.empty()) continue;
+    details +=
+        cat(who, printable(verdict.cause), "\n  case: ", printable(verdict.failed_case), '\n');
+  }
+  return table.text() + (details.empty() ? "" : '\n' + details);
+}
+
+int run_check(const Arguments& arguments, Console& console) {
+  const Names& words = arguments.positional;
+  if (words.size() < 2) fail(WM_USAGE, "name the library to check, such as build/mine.so");
+  const std::vector<conformance::Verdict> verdicts = conformance::check_library(
+      {.library = words[1],
+       .plugins = {words.begin() + 2, words.end()},
+       .sets = arguments.list("set"),
+       .samples = arguments.list("sample"),
+       .timeout_seconds = arguments.has("timeout") ? arguments.count("timeout") : 30,
+       .poll = Console::throw_if_signalled});
+  bool ok = true;
+  Json rows = Json::array();
+  for (const conformance::Verdict& verdict : verdicts) {
+    ok = ok && verdict.cause.empty();
+    rows.push_back(verdict_json(verdict));
+  }
+  arguments.has("json")
+      ? console.print_json({{"library", valid_utf8(words[1])}, {"ok", ok}, {"checks", rows}})
+      : console.print(verdicts_text(verdicts));
+  return ok ? 0 : 1;
+}
+
 int run_plugins(const Arguments& arguments, Console& console) {
+  if (!arguments.positional.empty() && arguments.positional.front() == "check") {
+    return run_check(arguments, console);
+  }
+  for (const char* flag : {"set", "sample", "timeout"}) {
+    if (arguments.has(flag)) fail(WM_USAGE, "--", flag, " is for 'plugins check'");
+  }
   if (arguments.positional.size() > 1) fail(WM_USAGE, "name one plugin, or none");
   const Registry registry = Registry::load(arguments.list("plugin-dir"));
   for (const std::string& problem : registry.problems()) console.error(problem);
@@ -93,11 +152,14 @@ int run_plugins(const Arguments& arguments, Console& console) {
 
 Command plugins_command() {
   return {"plugins",
-          "List the plugins, or show what one declares",
-          "[NAME]",
+          "List the plugins, show what one declares, or check a library",
+          "[NAME] | check LIBRARY [NAME]...",
           "  weightmill plugins\n"
-          "  weightmill plugins zstd\n",
-          {},
+          "  weightmill plugins zstd\n"
+          "  weightmill plugins check build/mine.so\n",
+          {{"set", "PLUGIN.PARAM=VALUE", "check with this value in place of the default", true},
+           {"sample", "FILE", "a small valid file, to cut and damage for readers", true},
+           {"timeout", "SECONDS", "how long a case may take before it is a hang (default: 30)"}},
           run_plugins};
 }
 

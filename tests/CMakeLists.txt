@@ -17,6 +17,8 @@ target_compile_options(fault-shim PRIVATE -fno-sanitize=all)
 target_link_options(fault-shim PRIVATE -fno-sanitize=all)
 set_target_properties(fault-shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+add_subdirectory(plugins)
+
 # The suites that drive the built program are in Python, beside the packages that they compare with.
 set(WEIGHTMILL_PYTHON python3 CACHE STRING "A Python that has tests/requirements.txt")
 function(weightmill_pytest suite)

@@ -11,6 +11,12 @@ void require_declared(bool holds, std::string_view what) {
   if (!holds) fail(WM_ENVIRONMENT, "its declaration lacks ", what);
 }
 
+template <class Item>
+std::span<const Item> listed(const Item* items, std::uint32_t count) {
+  require_declared(items != nullptr || count == 0, "a list that it gives a count for");
+  return {items, count};
+}
+
 wm_param read_param(const wm_param* declared) {
   wm_param param = from_plugin(declared);
   require_declared(param.name != nullptr && is_plugin_name(param.name), "a valid parameter name");
@@ -18,6 +24,11 @@ wm_param read_param(const wm_param* declared) {
                    "a known kind of parameter");
   if (param.help == nullptr) param.help = "";
   if (param.text == nullptr) param.text = "";
+  const Names choices = split(param.choices != nullptr ? param.choices : "", ',');
+  const bool is_in_range = param.integer >= param.minimum && param.integer <= param.maximum;
+  const bool is_choice = param.choices == nullptr || std::ranges::count(choices, param.text) != 0;
+  require_declared(param.kind == WM_PARAM_INT ? is_in_range : is_choice,
+                   cat("a default that ", quote(param.name), " may take"));
   return param;
 }
 
@@ -36,6 +47,9 @@ void read_interface(const wm_interface& offered, Plugin& plugin) {
     require_declared(step.encode && step.decode, "encode or decode");
     require_declared(step.wire_version != 0 && step.input_count != 0,
                      "a wire version or an input count");
+    require_declared(step.min_contexts <= step.max_contexts, "max_contexts >= min_contexts");
+    require_declared(std::ranges::all_of(listed(step.types, step.type_count), is_whole_type),
+                     "a type's name or geometry");
   } else if (id == WM_WRAP) {
     const wm_wrap& wrap = adopt(plugin.wrap, offered.table);
     require_declared(wrap.recognizes && wrap.memory && wrap.begin_encode && wrap.begin_decode &&
@@ -66,10 +80,10 @@ Plugin read_plugin(const wm_plugin* raw) {
   plugin.summary = declared.summary != nullptr ? declared.summary : "";
   at([&] { return "plugin " + quote(plugin.name); },
      [&] {
-       for (const wm_param* param : std::span(declared.params, declared.param_count)) {
+       for (const wm_param* param : listed(declared.params, declared.param_count)) {
          plugin.params.push_back(read_param(param));
        }
-       for (const auto& offered : std::span(declared.interfaces, declared.interface_count)) {
+       for (const auto& offered : listed(declared.interfaces, declared.interface_count)) {
          read_interface(offered, plugin);
        }
      });
@@ -99,6 +113,10 @@ std::vector<std::string> role_names(const Plugin& plugin) {
 bool is_plugin_name(std::string_view name) {
   return !name.empty() && name.size() <= 64 &&
          name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string_view::npos;
+}
+
+bool is_whole_type(const Type& type) {
+  return type.name != nullptr && type.block_bytes != 0 && type.block_items != 0;
 }
 
 std::vector<Plugin> read_library(const wm_library* library) {

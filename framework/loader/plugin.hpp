@@ -32,6 +32,8 @@ bool plays(const Plugin& plugin, Role role);
 /// Such as {"codec", "wrap"}.
 std::vector<std::string> role_names(const Plugin& plugin);
 bool is_plugin_name(std::string_view name);
+/// Whether it has a name and a geometry.
+bool is_whole_type(const Type& type);
 
 /// Loads a library for good and checks what it declares.
 std::vector<Plugin> load_library(const std::string& path);

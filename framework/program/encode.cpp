@@ -50,15 +50,7 @@ class Coder::EncodeCall : public PluginCall {
   static wm_status emit(wm_call* call, const wm_stream* raw) {
     return serve<EncodeCall>(call, [&](EncodeCall& self) {
       const Stream stream{raw->name, raw->type, raw->row_bytes, wm::from_abi(raw->bytes)};
-      if (stream.type.name == nullptr || stream.type.block_bytes == 0 ||
-          stream.type.block_items == 0) {
-        weightmill::fail(WM_FAULT, "it emitted a stream without a type");
-      }
-      if (!self.outlives_the_call(stream.bytes)) {
-        weightmill::fail(WM_FAULT,
-                         "it emitted bytes that lie neither in allocated memory nor in "
-                         "an input");
-      }
+      check_emitted(stream.type, self.outlives_the_call(stream.bytes));
       if (self.table_.size() >= limits::kStreams) {
         weightmill::fail(WM_USAGE, "the chunk is past the limit of ", limits::kStreams, " streams");
       }

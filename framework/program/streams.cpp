@@ -10,6 +10,13 @@ bool borrows_base(const Program& program) {
   });
 }
 
+void check_emitted(const Type& type, bool outlives_the_call) {
+  if (!is_whole_type(type)) fail(WM_FAULT, "it emitted a stream without a type");
+  if (!outlives_the_call) {
+    fail(WM_FAULT, "it emitted bytes that lie neither in allocated memory nor in an input");
+  }
+}
+
 StreamTable::StreamTable(const Stream& chunk, std::optional<Bytes> base) {
   add(kChunkStream, chunk, State::kOpen);
   add(kBaseStream, {nullptr, chunk.type, chunk.row_bytes, base.value_or(Bytes())},

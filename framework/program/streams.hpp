@@ -13,6 +13,9 @@ using StreamIds = std::vector<StreamId>;
 inline constexpr StreamId kChunkId = 0;
 inline constexpr StreamId kBaseId = 1;
 
+/// Fails unless a step may emit a stream of this type, whose bytes do or do not outlive its call.
+void check_emitted(const Type& type, bool outlives_the_call);
+
 class StreamTable {
  public:
   enum class State {

@@ -1,0 +1,31 @@
+// The checks for each kind of plugin. Each runs in a child process and throws at the first fault.
+#pragma once
+
+#include "conformance/child.hpp"
+#include "conformance/data.hpp"
+#include "loader/settings.hpp"
+
+namespace weightmill::conformance {
+
+/// Every length up to this one is tried.
+inline constexpr u64 kEveryLength = 300;
+
+struct Variant {
+  Settings settings;
+  std::string label;  ///< To follow a case's name; empty for the given settings.
+};
+
+/// `settings`, then the same with each other value of each choice and flag, one at a time.
+std::vector<Variant> variants_of(const Settings& settings);
+
+struct Sample {
+  std::string name;
+  Data bytes;
+};
+
+void check_step(const Settings& settings, Journal& journal);
+void check_wrap(const Settings& settings, Journal& journal);
+void check_reader(const Plugin& plugin, Role role, const std::vector<Sample>& samples,
+                  Journal& journal);
+
+}  // namespace weightmill::conformance

@@ -80,7 +80,7 @@ int run_bench(const Arguments& arguments, Console& console) {
     for (bench::Candidate& candidate : experiment.candidates) all.push_back(&candidate);
     experiment.measure(all);
     const std::string best_path = arguments.text("save-best");
-    const auto best = best_file ? bench::find_best(experiment, best_path) : std::nullopt;
+    const auto best = best_file ? bench::find_best(experiment, best_path, run) : std::nullopt;
     run.report();
 
     bench::Report report{experiment, bench::judge(experiment), request.paths, breakdowns, best,

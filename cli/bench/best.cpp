@@ -85,7 +85,7 @@ Best as_it_is(const Candidate& candidate) {
 
 }  // namespace
 
-std::optional<Best> find_best(Experiment& experiment, const std::string& name) {
+std::optional<Best> find_best(Experiment& experiment, const std::string& name, Run& run) {
   const Verdict verdict = judge(experiment);
   if (verdict.ranking.empty()) return std::nullopt;
   const Candidate& leader = *verdict.ranking.front().candidate;
@@ -102,7 +102,7 @@ std::optional<Best> find_best(Experiment& experiment, const std::string& name) {
   Candidate& mix = experiment.candidates.emplace_back(name, Names());
   if (is_taken) mix.name += " (saved)";
   // What is measured is the very text that will be saved.
-  mix.recipe = parse_recipe(best.toml, name, experiment.host().registry);
+  mix.attempt(run, [&] { mix.recipe = parse_recipe(best.toml, name, run.host.registry); });
   experiment.measure({&mix});
   best.candidate = &mix;
   // Padding often hides a small gain, so a tie goes to the mix.

@@ -14,6 +14,6 @@ struct Best {
 /// If types have different winners, measures their mix as one more candidate, called `name`. The
 /// mix has one chunk size and one writer, so it can lose to a single candidate, which is then best.
 /// Nothing if no candidate was measured.
-std::optional<Best> find_best(Experiment& experiment, const std::string& name);
+std::optional<Best> find_best(Experiment& experiment, const std::string& name, Run& run);
 
 }  // namespace weightmill::cli::bench

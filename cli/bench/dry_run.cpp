@@ -30,7 +30,7 @@ struct Forecast {
   std::map<std::pair<std::string, std::string>, Kind> kinds;  // By type and steps.
   Estimate size;
   /// "exact", "sample", or "bound" for the bytes before a writer or a wrap that may shrink them.
-  std::string basis = "exact";
+  std::string basis = "bound";
 };
 
 void list_spans(const Candidate& candidate, const Catalog& catalog, Forecast& forecast) {
@@ -76,7 +76,7 @@ void forecast_tensors(const Recipe& recipe, const Input& input, Forecast& foreca
 Forecast make_forecast(Candidate& candidate, Experiment& experiment, Run& run) {
   Input& input = experiment.input;
   const wm_writer& writer = candidate.recipe.writer_table();
-  Forecast forecast{.kinds = {}, .size = {}, .basis = "bound"};
+  Forecast forecast;
   if (writer.needs == WM_NEEDS_RECORDS) {
     forecast_records(candidate, experiment, forecast, run);
   } else if (writer.needs == WM_NEEDS_TENSORS) {

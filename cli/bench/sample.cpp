@@ -14,7 +14,7 @@ constexpr u64 kMostProbes = 16384;  // Besides one for each span.
 constexpr u64 kLeastPicks = 2;      // One would give no variance.
 
 // A few odd chunks, such as a first layer's, make the errors skewed, and Student's interval then
-// covers about 90% on real models. This brings it to 95% or more.
+// covers about 90% on real models. docs/bench.md gives what this brings it to.
 constexpr double kSkewAllowance = 1.5;
 
 using Chunks = std::vector<const PlannedChunk*>;

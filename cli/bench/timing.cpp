@@ -192,7 +192,7 @@ std::deque<Batch> plan_batches(const std::vector<Candidate*>& candidates, const 
       if (places.insert(place_of(*pick.chunk)).second) total += pick.chunk->size;
     }
   }
-  const u64 most = std::min(std::max(256 * kMiB, 64 * kMiB * host.threads), host.memory / 8 + 1);
+  const u64 most = std::min(std::max(128 * kMiB, 96 * kMiB * host.threads), host.memory / 8 + 1);
   const u64 size = total / (total / most + 1);
   std::deque<Batch> batches;
   u64 done = 0;

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sched.h>
 #include <unistd.h>
 
 #include <boost/test/unit_test.hpp>
@@ -97,6 +98,16 @@ BOOST_AUTO_TEST_CASE(the_tightest_cgroup_of_either_version_limits_the_machine) {
   remove_tree(root);
   BOOST_CHECK(second.cores == 3 && second.memory == 1000000);
   BOOST_CHECK(first.cores == 64 && first.memory == 5000);
+}
+
+BOOST_AUTO_TEST_CASE(the_affinity_mask_limits_the_machine) {
+  cpu_set_t all;
+  BOOST_REQUIRE(sched_getaffinity(0, sizeof all, &all) == 0);
+  cpu_set_t one{};
+  CPU_SET(sched_getcpu(), &one);
+  BOOST_REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+  BOOST_CHECK_EQUAL(this_machine().cores, 1U);
+  BOOST_REQUIRE(sched_setaffinity(0, sizeof all, &all) == 0);
 }
 
 BOOST_AUTO_TEST_CASE(sizes_are_read_in_every_usual_spelling) {

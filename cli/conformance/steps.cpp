@@ -239,9 +239,9 @@ class StepChecker {
         const Data whole = data;
         for (const u64 size : {u64{0}, whole.size() / 2, whole.size() + 1, 2 * whole.size()}) {
           data.resize(size);
-          attempt(
-              cat(group == &asked.inputs ? "restored to " : "with a context of ", size, " bytes"),
-              asked, encoded);
+          attempt(cat(group == &asked.inputs ? "restored to " : "with a context of ",
+                      counted(size, "byte")),
+                  asked, encoded);
         }
         data = whole;
       }

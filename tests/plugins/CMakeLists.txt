@@ -27,3 +27,4 @@ file(GLOB listed CONFIGURE_DEPENDS ../cli/*.c ../../examples/*/*.c ../../example
 add_library(listed-only OBJECT EXCLUDE_FROM_ALL ${listed})
 target_link_libraries(listed-only PRIVATE weightmill::weightmill)
 set_target_properties(listed-only PROPERTIES UNITY_BUILD OFF)
+set_source_files_properties(../cli/fickle.c PROPERTIES COMPILE_DEFINITIONS "NAME=\"fickle\";FAULT=0")

@@ -65,7 +65,7 @@ static wm_status encode(wm_call* call, void* opaque, const wm_encoding* encoding
   if (size == 0 || fault == declines) return WM_DECLINED;
   if (size == 7 && fault == crashes) abort();
   if (size == 7 && fault == exits) _exit(0);
-  while (size == 7 && fault == hangs) pause();
+  if (size == 7 && fault == hangs) pause();
 
   if (fault == races) shared = in[size - 1];
   uint8_t* out =

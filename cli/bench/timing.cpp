@@ -221,17 +221,19 @@ void rehearse(Candidate& candidate, const Input& input, Run& run) {
   const auto is_larger = [&](std::size_t a, std::size_t b) {
     return std::pair(picks[a].chunk->size, b) > std::pair(picks[b].chunk->size, a);
   };
-  const auto take_largest = [&](Run& alone) {
+  const auto take_extremes = [&](Run& alone) {
     const ChunkWork work(candidate, input, alone);
     alone.begin("rehearsing", 0);
     for (auto& [kind, members] : kinds) {
       std::sort(members.begin(), members.end(), is_larger);
-      members.resize(std::min<std::size_t>(members.size(), 2 * alone.host.threads));
+      // The largest show the memory, and the smallest is the likeliest to crash a plugin.
+      const std::size_t largest = 2 * std::size_t{alone.host.threads};
+      if (members.size() > largest) members.erase(members.begin() + largest, members.end() - 1);
       work.stream(members, Check::kFull);
     }
     return 0;
   };
-  candidate.peak_memory = isolate(run, take_largest).peak_memory;
+  candidate.peak_memory = isolate(run, take_extremes).peak_memory;
 }
 
 void size_records(Candidate& candidate, const Input& input, Run& run) {

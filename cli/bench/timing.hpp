@@ -8,7 +8,7 @@ namespace weightmill::cli::bench {
 /// How often to run what takes `seconds` once. `repeats` is the user's wish, or 0.
 std::size_t runs_for(double seconds, u64 repeats);
 
-/// In a process of its own, takes the largest chunks of each kind there and back on all threads.
+/// In a process of its own, takes a few chunks of each kind there and back on all threads.
 /// Sets the peak memory, and fails if a plugin crashes.
 void rehearse(Candidate& candidate, const Input& input, Run& run);
 

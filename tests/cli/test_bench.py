@@ -4,15 +4,12 @@ import csv
 import hashlib
 import io
 import os
-import subprocess
 from html.parser import HTMLParser
-from pathlib import Path
 
 import numpy as np
 import pytest
 from models import folder_of, layers, model_in, noise, state_of, weights
 
-HERE = Path(__file__).resolve().parent
 PLANES = '[[rule]]\nsteps = [{ use = "byte-planes" }, { use = "zstd", each = "*" }]'
 
 
@@ -65,21 +62,6 @@ def uneven(tmp_path_factory):
     for name in list(tensors)[3::10]:
         tensors[name] = np.zeros_like(tensors[name])
     return file_of(folder, tensors), recipe(folder, "small.toml", PLANES, 'chunk_size = "16K"')
-
-
-@pytest.fixture(scope="module")
-def strangers(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("strangers")
-    for fault, name in enumerate(["sound", "crashing", "wrong"]):
-        flags = [f'-DNAME="{name}"', f"-DFAULT={fault}", f"-I{HERE.parents[1]}/sdk/include"]
-        library = folder / f"{name}.so"
-        subprocess.run(
-            ["cc", "-shared", "-fPIC", *flags, HERE / "fickle.c", "-o", library], check=True
-        )
-        recipe(
-            folder, name + ".toml", f'[[rule]]\nsteps = [{{ use = "{name}" }}]', 'chunk_size = "4K"'
-        )
-    return folder
 
 
 def test_every_size_is_that_of_the_archive_that_convert_writes(wm, model, tmp_path):
@@ -136,14 +118,16 @@ def test_speeds_are_medians_and_the_front_follows_the_figures(wm, model):
             assert set(row["within_noise"][way]) == overlapping
 
 
-def test_a_candidate_that_fails_is_reported_and_the_others_go_on(wm, strangers, tmp_path):
-    source = tmp_path / "data"
-    source.write_bytes(noise(4096 * 30) + b"\xab" * 4096)
-    recipes = [strangers / f"{name}.toml" for name in ("crashing", "wrong", "sound")]
+def test_a_candidate_that_fails_is_reported_and_the_others_go_on(wm, tmp_path):
+    # One plugin crashes on 7 bytes. Another spoils constant bytes, which a rehearsal misses here.
+    source = folder_of(tmp_path / "in", {"a": noise(4096 * 30) + bytes(4096), "b": b"7 bytes"})
+    recipes = [
+        recipe(tmp_path, name, f'[[rule]]\nsteps = [{{ use = "{name}" }}]', 'chunk_size = "4K"')
+        for name in ("crashes", "wrong_on_constants", "sound")
+    ]
+    plugins = ["--plugin-dir", wm.build / "test-plugins" / "broken", "--threads", 2]
     for options in (["--check", "fast"], ["--sample", "64K"]):
-        _, rows = bench(
-            wm, source, recipes, "--plugin-dir", strangers, "--threads", 2, *options, status=1
-        )
+        _, rows = bench(wm, source, recipes, *plugins, *options, status=1)
         crashing, wrong, sound = (rows[str(path)] for path in recipes)
         assert "crashed" in crashing["error"] and "checksum" in wrong["error"]
         assert not crashing["verified"] and not wrong["verified"] and wrong["archive_bytes"] is None

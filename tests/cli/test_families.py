@@ -72,7 +72,7 @@ def test_a_checkpoint_with_few_changes_packs_to_under_three_percent(wm, family, 
 
 
 def test_the_base_is_pinned_by_its_tensors_and_not_by_its_files(wm, family, tmp_path):
-    base, finetune, archive = family
+    _, finetune, archive = family
     tensors = layers(count=8, shape=(512, 512)) | {"embed": weights(1, (1000, 256))}
     resharded = folder_of(
         tmp_path / "other", {f"{name}.st": {name: tensors[name]} for name in tensors}

@@ -1,0 +1,75 @@
+// What the fuzz targets share. README.md describes their inputs.
+#pragma once
+
+#include <functional>
+
+#include "input/base_model.hpp"
+#include "recipe/recipe.hpp"
+
+namespace fuzz {
+
+using namespace weightmill;
+
+using Data = std::vector<std::uint8_t>;
+using Seeds = std::vector<Data>;
+
+struct Target {
+  std::string name;
+  std::function<Seeds()> seeds;
+  /// Throws wm::Error to refuse the input.
+  std::function<void(Bytes)> run;
+};
+
+/// One target for each parser, and one for each step that is loaded.
+const std::vector<Target>& targets();
+const Target& target_named(std::string_view name);
+/// Whether the target took the input. Aborts if it failed in a way that no input may cause.
+bool accepts(const Target& target, Bytes input);
+
+void add_model_targets(std::vector<Target>& all);
+void add_archive_targets(std::vector<Target>& all);
+void add_step_targets(std::vector<Target>& all);
+
+/// One thread and little memory.
+Run& session();
+
+[[noreturn]] void finding(std::string_view sentence);
+/// Runs `body`, and says whether it ended without a refusal.
+bool attempt(const std::function<void()>& body);
+
+/// An input of several pieces has a separator between them, so that a piece can change its size
+/// without a length having to change with it. pieces_of() gives at least one.
+std::vector<Bytes> pieces_of(Bytes input);
+Data joined(const std::vector<Data>& pieces);
+
+Data data_of(Bytes bytes);
+Data data_of(std::string_view text);
+Data read_file(const std::string& path);
+/// A file of tests/fixtures.
+Data fixture(std::string_view path);
+void write_file(const std::string& path, Bytes bytes);
+/// A path in a folder that lasts as long as the process.
+std::string scratch_path(std::string_view name);
+
+/// Values of a type as a model would have them: each row and column has a scale of its own.
+Data weights(Type type, u64 rows, u64 row_blocks, u64 seed);
+/// A folder with a small model, a copy of it, a text file, an empty file and an empty folder.
+std::string sample_folder();
+/// The model that the sample was tuned from.
+const std::shared_ptr<const BaseModel>& sample_base();
+
+/// Reads the start and the end of some tensors, through the views.
+void read_tensors(const Input& input, const std::vector<Settings>& views);
+/// What a recipe's writer makes of an input. It fails past a small size.
+Data written(const Recipe& recipe, Input& input, const BaseModel* base = nullptr,
+             std::optional<Volume> volume = {});
+/// Whatever is packed must have a manifest and a summary that open again.
+void pack_and_reopen(const Recipe& recipe, Input& input, const BaseModel* base = nullptr);
+/// Reads tensors, and then by `choice` exports, packs, dequantises or casts them.
+void use_model(Input& input, u64 choice);
+/// Has copies, loans and chained steps, yet spends no time in codecs.
+const Recipe& quick_recipe();
+/// A bundled recipe.
+const Recipe& recipe_named(const std::string& name);
+
+}  // namespace fuzz

@@ -1,7 +1,7 @@
 // The ways in which a field of a ggml block holds its values. README.md defines each.
 #pragma once
 
-#include <weightmill/abi.h>
+#include <weightmill/sdk/call.hpp>
 
 #include <array>
 #include <cstdint>

@@ -1,0 +1,1 @@
+"""A second decoder of weightmill archives. See README.md."""

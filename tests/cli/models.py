@@ -1,6 +1,7 @@
 """Small models for the tests of the host, written by the safetensors package."""
 
 import hashlib
+import json
 import os
 
 import ml_dtypes
@@ -51,6 +52,12 @@ def state_of(folder):
         )
         for path in folder.rglob("*")
     }
+
+
+def digest_of_tensors(rows):
+    """One SHA-256 for the rows of `inspect --jsonl --sha256`. The goldens record it."""
+    facts = sorted([row[key] for key in ("name", "dtype", "shape", "sha256")] for row in rows)
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
 def flip(path, offset, bit=0):

@@ -1,0 +1,220 @@
+"""Seeded models, each shaped to draw particular modes from the encoders.
+
+A function returns a folder's content: bytes for a file, and None for an empty folder.
+"""
+
+import json
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+from decoder.quant_model import LAYOUTS, assemble
+from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
+from safetensors.numpy import save
+
+from cli import gguf_files
+
+BF16, F16, F32 = ml_dtypes.bfloat16, np.float16, np.float32
+E4M3, E5M2 = ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "formats"
+# The type whose values a tensor holds, and the type that holds them.
+FLOATS = [(BF16, BF16), (F16, F16), (F32, F32), (E4M3, E4M3), (E5M2, E5M2)]
+WIDENED = [(BF16, F32), (F16, F32), (BF16, F16)]
+EVEN = np.random.default_rng(0).permutation(np.arange(2048) % 256).astype(np.uint8).tobytes()
+
+
+def name_of(*types):
+    return ".".join(np.dtype(dtype).name for dtype in types)
+
+
+def noise(rng, count, dtype):
+    return np.frombuffer(rng.bytes(count * np.dtype(dtype).itemsize), dtype)
+
+
+def matrix(rng, height, width, lean=0.0, swell=0.0):
+    """Rows and columns have scales. `lean` adds a mean of rank 1, and `swell` a spread."""
+    means = lean * np.outer(rng.normal(size=height), rng.normal(size=width))
+    spreads = swell * np.outer(rng.choice([-1, 1], height), rng.choice([-1, 1], width))
+    scales = np.outer(rng.lognormal(0, 0.5, height), rng.lognormal(0, 0.5, width))
+    return scales * (rng.normal(size=scales.shape) * np.exp(spreads) + means)
+
+
+def float_tensors(rng, types, **shape):
+    tensors = {}
+    for values, holder in types:
+        numbers = matrix(rng, 83, 100, **shape).clip(-400, 400)
+        numbers.flat[rng.choice(numbers.size, 5)] = [np.nan, -np.nan, np.inf, 0, -0.0]
+        tensors[name_of(values, holder)] = numbers.astype(values).astype(holder)
+    return tensors
+
+
+def floats(rng):
+    tensors = float_tensors(rng, FLOATS + WIDENED)
+    tensors["narrow"] = (rng.choice([-1, 1], (64, 128)) * rng.uniform(1, 2, (64, 128))).astype(BF16)
+    return {"model.safetensors": save(tensors)}
+
+
+def leaning_floats(rng):
+    tensors = float_tensors(rng, FLOATS, lean=2.0)
+    tensors["swelling"] = matrix(rng, 64, 128, swell=0.7).astype(BF16)
+    return {"model.safetensors": save(tensors)}
+
+
+def odd_floats(rng):
+    """A file for each, since neighbouring small tensors would share a chunk."""
+    tensors = {}
+    for values, holder in FLOATS + WIDENED:
+        tensors[name_of(values, holder)] = matrix(rng, 15, 33).astype(values).astype(holder)
+    for values, _ in FLOATS:
+        tensors[f"noise.{name_of(values)}"] = np.frombuffer(EVEN, values)
+    return {f"{name}.safetensors": save({name: tensor}) for name, tensor in tensors.items()}
+
+
+def quantise(layout, weights):
+    """A plain quantiser with the traits of ggml's: a code of each sub-block lies at an end."""
+    subs = weights.reshape(-1, layout.weights // layout.group, layout.group)
+    top = 2**layout.bits - 1
+    if layout.m is None:
+        peaks = np.take_along_axis(subs, abs(subs).argmax(2)[..., None], 2)[..., 0]
+        steps = (abs(peaks) if layout.name == "mxfp4" else peaks) / -(top + 1) * 2
+        lows = steps * (top + 1) / 2
+    else:
+        lows = np.maximum(-subs.min(2), 1e-3)
+        steps = (subs.max(2) + lows).clip(1e-3) / top
+    codes = np.rint((subs + lows[..., None]) / steps[..., None]).clip(0, top).astype(int)
+    codes[0, 0] = codes[0, 0] // 4 + top * 3 // 8  # No code near an end.
+
+    limit = {"q2_k": 15, "q4_k": 63, "q5_k": 63, "q6_k": 127, "q3_k": 31, "iq4_xs": 31}
+    d, m = (abs(x).max(1, keepdims=True) / limit.get(layout.name, 1) for x in (steps, lows))
+    if layout.sub_scales is None:
+        d = steps
+    scales, mins = np.rint(steps / d).astype(int), np.rint(lows / m).astype(int)
+    d_bits, m_bits = (x.astype(F16).view(np.uint16).astype(int) for x in (d, m))
+    if layout.name == "mxfp4":
+        d_bits = 127 + np.log2(abs(d)).astype(int)
+    return assemble(layout, d_bits, m_bits, scales, mins, codes.reshape(len(subs), -1))
+
+
+def ggml_tensor(name, shape, data, type_name=None):
+    type_id = GGMLQuantizationType[(type_name or name).upper()]
+    return gguf_files.Tensor(name, shape[::-1], type_id, data)
+
+
+def quants(rng, lean=0.0):
+    tensors = []
+    for layout in LAYOUTS:
+        shape = [64, 256] if lean or layout.weights == 256 else [171, 96]
+        columns = rng.normal(0, lean, shape[1]), rng.lognormal(0, lean / 4, shape[1])
+        weights = rng.normal(*columns, shape) * rng.lognormal(-4, 0.3, (shape[0], 1))
+        tensors.append(ggml_tensor(layout.name, shape, quantise(layout, weights)))
+    if not lean:
+        tensors.append(ggml_tensor("noise", [64, 256], rng.bytes(512 * 17), "mxfp4"))
+    return {"model.gguf": gguf_files.build(tensors)[0]}
+
+
+def leaning_quants(rng):
+    return quants(rng, lean=2.0)
+
+
+def blocks(rng):
+    """A few blocks of every quantised type, in both byte orders."""
+    tensors = [
+        ggml_tensor(kind.name.lower(), [3, items], rng.bytes(3 * size))
+        for kind, (items, size) in GGML_QUANT_SIZES.items()
+        if items > 1 and kind != GGMLQuantizationType.Q8_1
+    ]
+    keys = [("text", gguf_files.STRING, "a"), ("number", gguf_files.U32, 7), ("flag", 7, True)]
+    return {
+        "little.gguf": gguf_files.build(tensors, keys)[0],
+        "big.gguf": gguf_files.build(tensors, keys, order=">")[0],
+    }
+
+
+def symbols(rng):
+    """Longer streams get more lanes and finer tables. The long ones are skewed, to stay small."""
+    files = {"constant": bytes(999), "ragged": b"ragged" * 50 + b"end"}
+    for size, odds in [(1000, 0.2), (9000, 0.7), (40000, 0.95), (140000, 0.99)]:
+        stream = rng.geometric(odds, size).astype(np.uint8)
+        stream[rng.choice(size, size // 400)] = 100 + rng.geometric(0.05, size // 400) % 150
+        files[f"skewed-{size}"] = stream.tobytes()
+    high = rng.integers(6, size=4000)
+    files["pairs-4000"] = (
+        (high << 8 | rng.normal(40 + 7 * high, 3).astype(int)).astype("<u2").tobytes()
+    )
+    high = rng.integers(5, size=24000)
+    files["pairs-24000"] = (
+        (high << 8 | rng.geometric(0.9, 24000) + 9 * high).astype("<u2").tobytes()
+    )
+    scales = rng.integers(4, size=(200, 1))
+    codes = rng.geometric(0.5, (200, 15)) + 20 * scales
+    files["runs"] = np.hstack([scales, codes]).astype(np.uint8).tobytes()
+    return files
+
+
+def numbers(_):
+    counting = {name_of(dtype): np.arange(700).astype(dtype) for dtype in (BF16, F32, np.int64)}
+    return {"model.safetensors": save(counting), "notes.txt": b"Plain text repeats. " * 40}
+
+
+def folder(rng):
+    """Every kind of entry, tensor and copy that a manifest can hold."""
+    tied = matrix(rng, 8, 64).astype(BF16).repeat(80, axis=0)
+    index = {"bias": "a.safetensors", "gain": "b.safetensors"}
+    model = save({"embedding": tied, "head": tied, "none": np.zeros(0, F32)})
+    return {
+        "model.safetensors": model,
+        "copy/model.safetensors": model,
+        "set/a.safetensors": save({"bias": np.zeros(4, F32)}),
+        "set/b.safetensors": save({"bias": np.ones(4, F32), "gain": np.ones(2, F32)}),
+        "set/model.safetensors.index.json": json.dumps({"weight_map": index}).encode(),
+        "views.pt": (FIXTURES / "views.pt").read_bytes(),
+        "padded.walb1": (FIXTURES / "padded.walb1").read_bytes(),
+        "run.sh": b"#!/bin/sh\n",
+        "empty file": b"",
+        "hollow/folder": None,
+        "caf\u00e9 " + "long" * 30: b"a name that no plain tar header holds",
+    }
+
+
+def shards(rng):
+    tensors = [{f"layer.{i}": matrix(rng, 8, 32).astype(BF16)} for i in range(2)]
+    files = {f"model-{i}.safetensors": save(shard) for i, shard in enumerate(tensors)}
+    return {**files, "config.json": b"{}"}
+
+
+def family(rng):
+    """Pairs of a base's tensor and a fine-tune's."""
+    pairs = {}
+    for values, holder in [*FLOATS, *WIDENED[:2]]:
+        old = rng.normal(size=(21, 100))
+        new = old + rng.standard_t(3, old.shape) * (0.15 if values in (E4M3, E5M2) else 0.02)
+        pairs[name_of(values, holder)] = [x.astype(values).astype(holder) for x in (old, new)]
+    old = rng.normal(size=(64, 128))
+    for name, spread in [("near", 0.004), ("far", 0.2)]:
+        pairs[name] = [x.astype(BF16) for x in (old, old + rng.normal(0, spread, old.shape))]
+    old = noise(rng, 2100, np.uint8)
+    pairs["nudged"] = old, old + rng.integers(-1, 2, old.size).astype(np.uint8)
+    pairs["flipped"] = old, old ^ (rng.integers(2, size=old.size) * 0x55).astype(np.uint8)
+    for dtype in (np.uint16, np.uint32):
+        old = noise(rng, 600, dtype)
+        pairs[f"nudged.{name_of(dtype)}"] = old, old + rng.integers(3, size=600).astype(dtype)
+        pairs[f"flipped.{name_of(dtype)}"] = old, old ^ rng.integers(2, size=600).astype(dtype) * 85
+    old = rng.normal(size=(30, 130))
+    sparse = np.where(rng.random(old.shape) < 0.02, old + 0.05, old)
+    rows = np.vstack([old[:22], old[22:] + rng.normal(0, 0.02, (8, 130))])
+    for name, new in [("sparse", sparse), ("rows", rows), ("same", old)]:
+        pairs[name] = [x.astype(BF16) for x in (old, new)]
+    pairs["grown"] = [x.astype(BF16) for x in (old[:25], sparse)]
+    return pairs
+
+
+def base(rng):
+    return {f"{name}.safetensors": save({name: old}) for name, (old, _) in family(rng).items()}
+
+
+def lightly_tuned(rng):
+    return {"near.safetensors": tuned(rng)["near.safetensors"]}
+
+
+def tuned(rng):
+    return {f"{name}.safetensors": save({name: new}) for name, (_, new) in family(rng).items()}

@@ -1,6 +1,14 @@
 #include "pipeline/range_feed.hpp"
 
 namespace weightmill {
+namespace {
+
+/// A writer goes by the tensor's type, whatever its one part claims to be.
+u64 block_of(const TensorEntry& tensor, u64 part) {
+  return (tensor.type.block_bytes != 0 ? tensor.type : tensor.parts[part].type).block_bytes;
+}
+
+}  // namespace
 
 RangeFeed::RangeFeed(const Input& input, const TensorSet* tensors, std::vector<Range> ranges,
                      u64 fixed_memory, Run& run)
@@ -31,7 +39,7 @@ bool RangeFeed::admit(Task& task) {
   while (next_range_ < ranges_.size() && ranges_[next_range_].size == 0) ++next_range_;
   if (next_range_ == ranges_.size()) return false;
   Range& rest = ranges_[next_range_];
-  const u64 block = tensors_ ? (*tensors_)[rest.index].parts[rest.part].type.block_bytes : 1;
+  const u64 block = tensors_ ? block_of((*tensors_)[rest.index], rest.part) : 1;
   const u64 length = tensors_ ? tensors_->run_length(rest.index, rest.part, rest.offset)
                               : input_.run_length(rest.index, rest.offset);
   task.holds = rest;

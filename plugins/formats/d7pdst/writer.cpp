@@ -191,8 +191,7 @@ void Writer::write(wm::Writing& out) {
   for (std::size_t slot = 0; slot < indexes.size(); ++slot) {
     const wm::Tensor tensor = catalog.tensor(indexes[slot]);
     network.check_shape(slot, tensor.shape);
-    const bool is_f32 = wm::is(tensor.type, kF32.name) && tensor.type.block_bytes == 4;
-    if (!is_f32 && !is_integer(tensor.type)) {
+    if (!wm::is(tensor.type, kF32) && !is_integer(tensor.type)) {
       wm::damaged("tensor '", tensor.name, "' has the type ", tensor.type.name, ", not f32");
     }
     if (tensor.parts[0].size != 0) ranges.push_back({indexes[slot], 0, 0, tensor.parts[0].size});

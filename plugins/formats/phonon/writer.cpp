@@ -63,7 +63,8 @@ std::vector<std::vector<Span>> wide_tensors(const wm::Catalog& catalog) {
   for (std::uint64_t index = 0; index < catalog.tensor_count(); ++index) {
     const wm::Tensor tensor = catalog.tensor(index);
     for (const wm::Part& part : tensor.parts) {
-      if (part.type.block_items == 1 && planes::is_width(part.type.block_bytes)) {
+      if (part.type.block_items == 1 && planes::is_width(part.type.block_bytes) &&
+          part.size % part.type.block_bytes == 0) {
         spans[tensor.file].push_back({part.offset, part.offset + part.size, part.type.block_bytes});
       }
     }
@@ -72,11 +73,16 @@ std::vector<std::vector<Span>> wide_tensors(const wm::Catalog& catalog) {
 }
 
 Split plan_split(const wm::Writing& writing, std::uint64_t file, std::vector<Span> tensors) {
-  const wm::Range header_length{file, 0, 0, 8};
+  const wm::File shard = writing.catalog().file(file);
+  const wm::Range header_length{file, 0, 0, std::min<std::uint64_t>(shard.size, 8)};
   writing.pull({&header_length, 1});
   wm::Builder bytes;
   while (const auto piece = writing.next()) bytes.put(piece->bytes);
 
+  // An archive's word that this is a shard may be false.
+  if (bytes.size() < 8 || wm::Cursor(bytes.bytes()).u64() > shard.size - 8) {
+    wm::damaged("'", shard.path, "' is too short for its safetensors header");
+  }
   Split split{header_length.size + wm::Cursor(bytes.bytes()).u64(), {}};
   std::sort(tensors.begin(), tensors.end(), [](const Span& a, const Span& b) {
     return std::tie(a.start, a.end, a.width) < std::tie(b.start, b.end, b.width);

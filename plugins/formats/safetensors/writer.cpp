@@ -17,8 +17,7 @@ struct Placed {
 Placed place(const wm::Catalog& catalog, std::uint64_t index) {
   const wm::Tensor tensor = catalog.tensor(index);
   const Dtype* dtype = find_dtype(tensor.type.name);
-  if (dtype == nullptr || tensor.parts.size() != 1 ||
-      tensor.type.block_bytes != dtype->type.block_bytes) {
+  if (dtype == nullptr || !wm::is(tensor.type, dtype->type)) {
     wm::damaged("tensor '", tensor.name, "' has the type ", tensor.type.name,
                 ", which safetensors lacks");
   }

@@ -177,7 +177,8 @@ void Writer::write(wm::Writing& out) {
                 ", but WALB1G1 holds a matrix whose sides are from 1 to ", UINT32_MAX);
   }
   const auto* format = std::ranges::find(kFormats, tensor.type.name, &FloatFormat::name);
-  if (format == kFormats.end() || format->bytes != tensor.type.block_bytes) {
+  if (format == kFormats.end() ||
+      !wm::is(tensor.type, wm::Type{tensor.type.name, format->bytes, 1})) {
     wm::damaged("tensor '", tensor.name, "' has the type ", tensor.type.name,
                 ", not f16, bf16, f32 or f64");
   }

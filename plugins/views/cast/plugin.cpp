@@ -36,6 +36,9 @@ struct Cast {
     const FloatType* from = find_float(tensor.type.name);
     const FloatType* to = find_float(call.text("to"));
     if (from == nullptr || to == nullptr || from == to) return {};
+    if (!wm::is(tensor.type, from->type)) {
+      wm::damaged("its type is named ", from->type.name, ", but has blocks of another size");
+    }
     return {WM_VIEW_COMPUTE, to->type};
   }
 

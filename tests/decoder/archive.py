@@ -55,7 +55,8 @@ def read_tensors(manifest: Cursor, files: list[File]) -> Tensors:
     """Reads what follows the layout."""
     for _ in files:
         manifest.sized()
-    tensors, end = {}, 0
+    tensors: Tensors = {}
+    end = 0
     for _ in range(manifest.varint()):
         name, file, flags = manifest.sized(), files[manifest.varint()], manifest.varint()
         modes_seen.update(f"archive: tensor flag {flag}" for flag in (1, 2, 4) if flags & flag)
@@ -74,7 +75,7 @@ def read_tensors(manifest: Cursor, files: list[File]) -> Tensors:
         if len(parts) > 1:
             modes_seen.add("archive: tensor of several parts")
         if not flags & 2:
-            tensors[name] = parts
+            tensors[file.path + b":" + name if name in tensors else name] = parts
     for _ in range(manifest.varint()):
         manifest.varint()
         modes_seen.add(f"archive: attribute of kind {manifest.varint()}")

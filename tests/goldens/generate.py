@@ -37,6 +37,8 @@ GOLDENS = [
     ("wrap.mill.xz", sources.shards, "--recipe recipes/wrap-xz.toml"),
     ("wrap.mill.br", sources.shards, "--recipe recipes/wrap-brotli.toml"),
     ("phonon.bps.tar.zst", sources.shards, "--recipe phonon"),
+    ("base-clash.mill", sources.clashing, "--recipe default"),
+    ("delta-clash.mill", sources.clashing_tuned, "--recipe default --base base-clash.mill"),
 ]
 
 

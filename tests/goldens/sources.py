@@ -218,3 +218,13 @@ def lightly_tuned(rng):
 
 def tuned(rng):
     return {f"{name}.safetensors": save({name: new}) for name, (_, new) in family(rng).items()}
+
+
+def clashing(rng):
+    """Two files use one name, so a loan calls the second tensor PATH:NAME."""
+    return {f"{file}.safetensors": save({"w": matrix(rng, 16, 128).astype(BF16)}) for file in "ab"}
+
+
+def clashing_tuned(rng):
+    second = [matrix(rng, 16, 128) for _ in "ab"][1]
+    return {"c.safetensors": save({"b.safetensors:w": (second + 0.001).astype(BF16)})}

@@ -27,9 +27,7 @@ def test_a_type_with_its_true_geometry_is_exported(wm, tmp_path, export):
 
 
 @pytest.mark.parametrize("export", EXPORTS)
-@pytest.mark.parametrize(
-    ("geometry", "items"), [((1, 1), 16), ((2, 2), 16), ((4, 1), 4)]
-)
+@pytest.mark.parametrize(("geometry", "items"), [((1, 1), 16), ((2, 2), 16), ((4, 1), 4)])
 def test_a_known_name_on_another_geometry_is_refused(wm, tmp_path, export, geometry, items):
     archive = archive_with(tmp_path, geometry, items)
     done = wm("convert", archive, "-o", tmp_path / "out", "--recipe", *export, status=1)

@@ -14,11 +14,13 @@ import suite_family
 import suite_peers
 import suite_process
 import suite_scale
+import suite_threads
 from programs import output_of, remove
 from report import Report
 
 SUITES = {
     "peers": suite_peers,
+    "threads": suite_threads,
     "process": suite_process,
     "family": suite_family,
     "scale": suite_scale,

@@ -122,15 +122,6 @@ def judge_speed(report: Report, contests: dict[str, Contest], file: str) -> None
         outrun("default", "decode", contests[HEADLINE].peer("zstd -b1"), 1, " on BF16")
 
 
-def judge_scaling(report: Report) -> None:
-    source = corpus.fetch(HEADLINE)
-    one, two = (bench(source, ["default"], threads=n, wall=True)["default"] for n in (1, 2))
-    report.figures["threads"] = {"1": asdict(one), "2": asdict(two)}
-    for direction in ("encode", "decode"):
-        speedup = two.speed(direction) / one.speed(direction)
-        report.bound(f"default {direction}, two threads / one", speedup, ">=", 1.8, "x")
-
-
 def print_contest(report: Report, contest: Contest) -> None:
     rows = [
         [
@@ -171,7 +162,6 @@ def run(report: Report) -> None:
         print_contest(report, contest)
         judge_size(report, contest, goals)
         judge_speed(report, contests, file)
-    judge_scaling(report)
     print_overview(report, list(contests.values()))
     headline = contests[HEADLINE]
     report.plots["size-against-speed.svg"] = plot.size_against_speed(

@@ -134,7 +134,9 @@ struct Bare {
 
   static void open(const wm::Source& source, wm::Contents& out) {
     const Data start = source.read(0, kMagic.size() + 8);
-    const Data head = source.read(start.size(), wm::Cursor(Bytes(start).last(8)).u64());
+    // The other targets' inputs may spell the magic too, and a pipe has no size to bound this by.
+    const u64 head_size = std::min(wm::Cursor(Bytes(start).last(8)).u64(), kMiB);
+    const Data head = source.read(start.size(), head_size);
     wm::Cursor in(head);
     const Bytes manifest = in.sized();
     const Bytes summary = in.sized();

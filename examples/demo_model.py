@@ -14,7 +14,8 @@ def matrix(generator: random.Random) -> bytes:
     rows = bytearray()
     for _ in range(ROWS):
         scale = generator.lognormvariate(-4, 0.3)
-        floats = struct.pack(f"<{COLUMNS}f", *(generator.gauss(0, scale * s) for s in column_scales))
+        values = [generator.gauss(0, scale * column) for column in column_scales]
+        floats = struct.pack(f"<{COLUMNS}f", *values)
         rows += memoryview(floats).cast("H")[1::2].tobytes()  # BF16 is the top half of F32.
     return bytes(rows)
 

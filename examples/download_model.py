@@ -1,4 +1,4 @@
-"""Downloads a Hugging Face model's safetensors, or else its GGUF, and prints the snapshot's path."""
+"""Downloads a Hugging Face model's safetensors, or else its GGUF, and prints its folder."""
 
 import sys
 from pathlib import Path

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <csignal>
 
 #include "io/staging.hpp"
@@ -40,7 +41,7 @@ std::string bar_line(const Progress& progress, double seconds) {
   }
   const double share =
       std::min(static_cast<double>(progress.done) / static_cast<double>(progress.total), 1.0);
-  const auto left = static_cast<u64>(seconds * (1 - share) / share + 0.5);
+  const auto left = std::llround(seconds * (1 - share) / share);
   return fmt::format("{} [{:<{}}] {:3.0f}%  {}  {}:{:02} left", progress.phase,
                      std::string(static_cast<std::size_t>(share * kCells), '#'), kCells,
                      100 * share, rate, left / 60, left % 60);

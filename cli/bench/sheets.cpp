@@ -162,8 +162,9 @@ Sheet side_by_side(const Json& report, const std::string& by, std::size_t most) 
 
 Names stream_cells(const Json& row) {
   const bool has_bytes = row.at("input_bytes") != 0;
+  const auto codec = row.at("codec").get<std::string>();
   return {row.at("stream"),
-          has_bytes && row.at("codec") == "" ? "none" : row.at("codec").get<std::string>(),
+          has_bytes && codec.empty() ? "none" : codec,
           has_bytes ? format_size(row.at("input_bytes")) : "",
           format_size(row.at("stored_bytes")),
           has_bytes ? decimals(row.at("entropy_bits_per_weight"), 3) : "",

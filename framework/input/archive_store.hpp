@@ -40,9 +40,9 @@ class ArchiveStore : public Store {
   [[nodiscard]] bool is_described() const { return layout_hash_.has_value(); }
   [[nodiscard]] virtual bool is_pipe() const { return false; }
   /// Of the archive itself; of a pipe, the bytes so far.
-  [[nodiscard]] u64 size() const { return wrapped_size_ ? *wrapped_size_ : source_size(); }
-  /// For an archive that is read through a wrap.
-  void set_size(u64 size) { wrapped_size_ = size; }
+  [[nodiscard]] u64 size() const { return wrapped_size_ ? wrapped_size_->load() : source_size(); }
+  /// For an archive that is read through a wrap: the count of the wrapped bytes.
+  void set_size(std::shared_ptr<const std::atomic<u64>> size) { wrapped_size_ = std::move(size); }
   [[nodiscard]] const Layout& layout() const { return layout_; }
   [[nodiscard]] const Needs& needs() const { return needs_; }
   [[nodiscard]] const Plugin& reader() const { return reader_; }
@@ -115,7 +115,7 @@ class ArchiveStore : public Store {
   std::vector<u64> file_sizes_;
   std::vector<std::optional<Digest>> digests_;
   std::optional<u64> layout_hash_;
-  std::optional<u64> wrapped_size_;
+  std::shared_ptr<const std::atomic<u64>> wrapped_size_;
   Needs needs_;
   std::deque<Chunk> chunks_;  // In the order of files and offsets.
   std::deque<Foreign> foreign_;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "input/named_file.hpp"
+#include "input/shares.hpp"
+
 namespace weightmill {
 namespace {
 
@@ -26,11 +29,36 @@ bool can_lend(const TensorEntry& base, const TensorEntry& tensor) {
           std::equal(base.shape.begin() + 1, base.shape.end(), tensor.shape.begin() + 1));
 }
 
+/// For a volume that is named like "model-00002-of-00005.x": all of that set that are beside it.
+Names set_of_volumes(const std::string& path, const Volume& volume) {
+  const u64 count = volume.fingerprints.size();
+  const std::string own = volume_label(volume.index, count);
+  const std::size_t place = path.rfind(own);
+  Names paths{path};
+  for (u64 number = 1; place != std::string::npos && number <= count; ++number) {
+    const std::string other =
+        std::string(path).replace(place, own.size(), volume_label(number, count));
+    if (other != path && status_of(other)) paths.push_back(other);
+  }
+  return paths;
+}
+
+Input open_base(const std::string& path, Run& run) {
+  Names paths{path};
+  const std::optional<Status> status = status_of(path);
+  if (status && S_ISREG(status->st_mode) && name_of(path).find("-of-") != std::string::npos) {
+    const auto archive = open_named_file(path, {}, run).archive;
+    if (archive && archive->layout().volume)
+      paths = set_of_volumes(path, *archive->layout().volume);
+  }
+  return open_input({.paths = paths, .whole_model = true}, run);
+}
+
 }  // namespace
 
 std::shared_ptr<const BaseModel> BaseModel::open(const std::string& path, Run& run) {
   if (path.empty()) return nullptr;
-  Input input = open_input({.paths = {path}, .whole_model = true}, run);
+  Input input = open_base(path, run);
   for (const auto& archive : input.archives) {
     if (!archive->needs().base_files.empty()) {
       fail(WM_USAGE, "the base ", quote(path), " needs a base of its own; unpack it first");

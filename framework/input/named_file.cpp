@@ -28,31 +28,37 @@ const Plugin* best_archive(const Registry& registry, std::string_view path, Byte
   return best;
 }
 
-/// Looks inside a wrap first, since its bytes may mislead a bid on the name.
+/// The archive that `wrap` finds at the start of `source`, if any. It consumes nothing.
+const Plugin* archive_inside(ByteSource& source, const Plugin& wrap, std::string_view path,
+                             Host& host) {
+  ByteSource probe([rest = source.peek(kProbeBytes)](Buffer into) mutable {
+    const Bytes given = rest.first(std::min(rest.size(), into.size()));
+    wm::copy(given, into);
+    rest = rest.subspan(given.size());
+    return given.size();
+  });
+  ByteSource inner = ByteSource::unwrapping(std::move(probe), wrap, host);
+  return best_archive(host.registry, path, inner.peek(kHeadBytes));
+}
+
+/// Content decides before the name does. A wrap may have no mark to be recognised by, so all the
+/// others are tried too, and then their failures mean nothing.
 Recognition recognize(ByteSource& source, const std::string& path, Host& host) {
+  if (const Plugin* bare = best_archive(host.registry, "", source.peek(kHeadBytes))) return {bare};
   Recognition found;
-  for (const Plugin& plugin : host.registry.all()) {
-    if (!plugin.wrap ||
-        plugin.wrap->recognizes(wm::to_abi(path), wm::to_abi(source.peek(kHeadBytes))) == 0) {
-      continue;
-    }
-    ByteSource probe([rest = source.peek(kProbeBytes)](Buffer into) mutable {
-      const Bytes given = rest.first(std::min(rest.size(), into.size()));
-      wm::copy(given, into);
-      rest = rest.subspan(given.size());
-      return given.size();
-    });
+  for (const Plugin& wrap : host.registry.all()) {
+    if (!wrap.wrap) continue;
+    const bool is_marked =
+        wrap.wrap->recognizes(wm::to_abi(path), wm::to_abi(source.peek(kHeadBytes))) != 0;
     try {
-      ByteSource inner = ByteSource::unwrapping(std::move(probe), plugin, host);
-      found.archive = best_archive(host.registry, path, inner.peek(kHeadBytes));
-      found.wrap = &plugin;
-      if (found.archive != nullptr) return found;
+      const Plugin* inner =
+          archive_inside(source, wrap, is_marked ? std::string_view(path) : "", host);
+      if (inner != nullptr) return {inner, &wrap};
     } catch (const Error& error) {
-      if (error.status() != WM_DAMAGED) throw;
-      found.unwrap_failure = error.what();
+      if (error.status() == WM_CANCELLED || (is_marked && error.status() != WM_DAMAGED)) throw;
+      if (is_marked) found.unwrap_failure = error.what();
     }
   }
-  found.wrap = nullptr;
   if (found.unwrap_failure.empty()) {
     found.archive = best_archive(host.registry, path, source.peek(kHeadBytes));
   }
@@ -110,20 +116,28 @@ NamedFile open_named_file(const std::string& path, const OpenRequest& request, R
     return {nullptr, on_disk(is_seekable)};
   }
 
-  if (found.wrap != nullptr)
-    source = ByteSource::unwrapping(std::move(source), *found.wrap, run.host);
+  std::shared_ptr<std::atomic<u64>> wrapped_size;
+  if (found.wrap != nullptr) {
+    wrapped_size = std::make_shared<std::atomic<u64>>(0);
+    ByteSource counted([coded = std::move(source), wrapped_size](Buffer into) mutable {
+      const u64 count = coded.read(into);
+      *wrapped_size += count;
+      return count;
+    });
+    source = ByteSource::unwrapping(std::move(counted), *found.wrap, run.host);
+  }
   const bool as_it_lies = is_seekable && found.wrap == nullptr;
   if (request.archive_mode == WM_OPEN_SALVAGE) {
     source = up_to_damage(std::move(source), run.host.notes);
   } else if (!as_it_lies && request.read_once && found.archive->archive->reads_pipes != 0) {
     auto archive = ArchiveStore::open_pipe(name, *found.archive, std::move(source), stop, run);
-    if (is_seekable) archive->set_size(status.st_size);
+    archive->set_size(wrapped_size);
     return {archive, nullptr};
   }
   try {
     auto archive =
         ArchiveStore::open(name, *found.archive, on_disk(as_it_lies), request.archive_mode, run);
-    if (is_seekable) archive->set_size(status.st_size);
+    archive->set_size(wrapped_size);
     return {archive, nullptr};
   } catch (const Error& error) {
     if (error.status() != WM_DAMAGED || !request.allow_damaged || request.archives_only ||

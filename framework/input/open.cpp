@@ -118,7 +118,7 @@ class InputOpener {
   void note_missing(const std::string& sentence) {
     if (sentence.empty()) return;
     if (request_.archive_mode == WM_OPEN_THOROUGH) {
-      damaged(sentence, "; --part I/N takes one volume alone");
+      damaged(sentence, "; to restore, verify or export one alone, give --part I/N");
     }
     if (is_salvage()) return input_.unreadable.push_back(sentence);
     run_.host.notes.add("warning: " + sentence);
@@ -150,7 +150,11 @@ class InputOpener {
     const auto fetch = [&](u64 file, const std::string& name, const std::string& path) -> u64 {
       if (is_excluded(request_.exclude, path)) return WM_FILE_NOT_WANTED;
       if (!named_.contains(file)) return WM_FILE_MISSING;
-      if (!request_.whole_model) return WM_FILE_NOT_WANTED;
+      if (!request_.whole_model) {
+        run_.host.notes.add(cat("warning: ", input_.show(file), " is one file of a set, and the ",
+                                "others are left out; name their folder to take them all"));
+        return WM_FILE_NOT_WANTED;
+      }
       const std::string source = join_path(parent_of(input_.origins[file].store->name()), name);
       const std::optional<Status> status = status_of(source);
       if (!status || !S_ISREG(status->st_mode)) return WM_FILE_MISSING;

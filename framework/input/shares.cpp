@@ -41,6 +41,11 @@ std::vector<bool> files_of_share(const std::vector<u64>& shares, u64 share) {
   return marks;
 }
 
+std::string volume_label(u64 number, u64 count) {
+  const auto padded = [](u64 value) { return cat(value + limits::kVolumes + 1).substr(1); };
+  return cat(padded(number), "-of-", padded(count));
+}
+
 // Each volume lists the fingerprints of all, as they were when it was written. A rerun that
 // rewrites some volumes and keeps others leaves old lists in those, so the set is sound if any one
 // volume vouches for all.

@@ -13,6 +13,9 @@ std::vector<u64> balance_files(const Catalog& catalog, u64 count);
 /// Marks the files that have this share.
 std::vector<bool> files_of_share(const std::vector<u64>& shares, u64 share);
 
+/// "00002-of-00005", as in a volume's name.
+std::string volume_label(u64 number, u64 count);
+
 /// Fails, naming them, if volumes are foreign or repeat.
 void check_volumes_agree(const std::vector<std::shared_ptr<ArchiveStore>>& volumes);
 /// Whether the volume with this number belongs to `part`.

@@ -28,6 +28,9 @@ bool files_are_equal(const std::string& first, const std::string& second, const 
 class FolderOutput : public Output {
  public:
   explicit FolderOutput(const Destination& destination) : destination_(destination) {
+    // "new/." names a folder that is yet to be made, and must be renamed into place as "new".
+    while (name_of(root()) == "." && root() != parent_of(root()))
+      destination_.path = parent_of(root());
     if (destination.shared) make_synced_folders(root());
     merging_ = is_folder(root());
     if (!merging_ && link_status_of(root())) {

@@ -18,9 +18,6 @@ void check_flags(const ConvertRequest& request, const Recipe& recipe) {
     fail(WM_USAGE, writer, " writes no volumes");
   if (request.volume_size != 0 && request.output == "-")
     fail(WM_USAGE, "volumes cannot go to a pipe");
-  if (request.part && needs != WM_NEEDS_RECORDS && needs != WM_NEEDS_WHOLE_FILES) {
-    fail(WM_USAGE, writer, " cannot write a part");
-  }
 }
 
 /// Drops the files that cannot be restored exactly.
@@ -73,7 +70,7 @@ Conversion prepare(const ConvertRequest& request, const std::string& base, Run& 
                   .describe = !restores_folder,
                   .whole_model = needs == WM_NEEDS_TENSORS,
                   .read_once = restores,
-                  .part = restores ? request.part : std::nullopt},
+                  .part = needs != WM_NEEDS_RECORDS ? request.part : std::nullopt},
                  run);
   conversion.base = BaseModel::open(base, run);
   attach_base(conversion.input, conversion.base);

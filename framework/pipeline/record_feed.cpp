@@ -102,7 +102,8 @@ void RecordFeed::warn_of_a_base_among_the_inputs() const {
 void RecordFeed::list_base_files() {
   const Input& base = base_->input();
   if (std::count(base_files_used_.begin(), base_files_used_.end(), true) == 0) {
-    run_.host.notes.add("the base saved nothing, so the archive does not need it");
+    run_.host.notes.add(
+        "the recipe borrowed nothing from the base, so the archive does not need it");
     return;
   }
   run_.begin("hashing the base", base.catalog.total_bytes());

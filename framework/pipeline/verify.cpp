@@ -149,7 +149,7 @@ VerifyResult verify(const VerifyRequest& request, const Options& options) {
     Input input = open_input({.paths = request.inputs,
                               .exclude = request.exclude,
                               .archive_mode = WM_OPEN_THOROUGH,
-                              .whole_model = request.tensors.has_value(),
+                              .whole_model = request.tensors || request.against.empty(),
                               .read_once = !request.tensors,
                               .part = request.part},
                              run);

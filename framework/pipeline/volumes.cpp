@@ -92,15 +92,14 @@ u64 hash_of_method(const Conversion& conversion, const ConvertRequest& request, 
 
 /// "model.x" becomes "model-00002-of-00005.x". The name of a wrapped output has two suffixes.
 std::string volume_path(const std::string& output, const Volume& volume, bool is_wrapped) {
-  const auto padded = [](u64 value) { return cat(value + 100000).substr(1); };
   const std::size_t name_start = output.rfind('/') + 1;
   std::size_t cut = output.size();
   for (int suffixes = is_wrapped ? 2 : 1; suffixes > 0; --suffixes) {
     const std::size_t dot = output.rfind('.', cut - 1);
     if (dot != std::string::npos && dot > name_start) cut = dot;
   }
-  return cat(output.substr(0, cut), '-', padded(volume.index), "-of-",
-             padded(volume.fingerprints.size()), output.substr(cut));
+  return cat(output.substr(0, cut), '-', volume_label(volume.index, volume.fingerprints.size()),
+             output.substr(cut));
 }
 
 /// The size of the archive at `path`, if it is this volume, packed the same way from the same

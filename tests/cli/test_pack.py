@@ -200,3 +200,14 @@ def test_a_moved_installation_finds_its_plugins_and_recipes(wm, tmp_path):
     moved.program = tmp_path / "link"
     assert moved.json("plugins", "zstd")["library"].startswith(str(tmp_path / "moved"))
     round_trip(moved, model_in(tmp_path / "in"), tmp_path)
+
+
+@pytest.mark.parametrize("codec", ["zstd", "xz", "brotli"])
+def test_a_wrapped_archive_is_known_under_any_name_and_from_a_pipe(wm, tmp_path, codec):
+    source = model_in(tmp_path / "in", count=1)
+    recipe = recipe_in(tmp_path, "", output=f'writer = "tar"\nwrap = "{codec}"')
+    data = round_trip(wm, source, tmp_path, "--recipe", recipe).read_bytes()
+    assert wm.json("unpack", "-", "-o", f"{tmp_path}/new/./", input=data)["input_bytes"] == len(
+        data
+    )
+    assert state_of(tmp_path / "new") == state_of(source)

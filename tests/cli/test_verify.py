@@ -122,3 +122,14 @@ def test_tensors_of_one_name_in_two_files_are_both_reachable(wm, tmp_path):
         *layers(),
         "vae/model.safetensors:layers.0.weight",
     ]
+
+
+def test_an_index_is_verified_with_its_shards_and_packed_alone_with_a_warning(wm, source, tmp_path):
+    index = source / "model.safetensors.index.json"
+    index.write_text(
+        json.dumps({"weight_map": {f"w{i}": f"shard-{i}.safetensors" for i in range(4)}})
+    )
+    assert wm.json("verify", index)["files"] == 5
+    assert "name their folder" in wm("pack", index, "-o", tmp_path / "a.mill", "--quiet").stderr
+    (source / "shard-2.safetensors").unlink()
+    assert "shard-2.safetensors" in wm("verify", index, status=1).stderr

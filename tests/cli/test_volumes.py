@@ -114,3 +114,18 @@ def test_volumes_are_not_written_into_their_own_input(wm, source):
     assert (
         "inside" in wm("pack", source, "--part", "1/2", "-o", source / "v/1.mill", status=2).stderr
     )
+
+
+def test_one_volume_stands_for_a_base_in_volumes(wm, source, tmp_path):
+    wm("pack", source, "--volume-size", "200K", "-o", tmp_path / "v" / "base.mill")
+    second = sorted((tmp_path / "v").iterdir())[1]
+    expected = wm("pack", source, "--base", source, "-o", "-", binary=True).stdout
+    assert wm("pack", source, "--base", second, "-o", "-", binary=True).stdout == expected
+
+
+def test_one_volume_is_exported_alone(wm, source, tmp_path):
+    volume = pack_parts(wm, source, tmp_path)[1]
+    export = ["convert", volume, "--recipe", "safetensors", "-o", tmp_path / "part.safetensors"]
+    assert "--part" in wm(*export, status=1).stderr
+    wm(*export, "--part", "2/3")
+    assert [row["name"] for row in wm.tensors(tmp_path / "part.safetensors")] == ["w1", "w4"]

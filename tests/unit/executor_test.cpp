@@ -2,7 +2,6 @@
 
 #include <boost/test/unit_test.hpp>
 #include <numeric>
-#include <random>
 
 BOOST_AUTO_TEST_SUITE(executor)
 
@@ -20,8 +19,8 @@ struct Numbers : Stage {
     return true;
   }
   void work(Task& task, Workspace&) override {
-    for (u64 turns = std::minstd_rand(task.ticket + 1)() % 5; turns > 0; --turns)
-      std::this_thread::yield();
+    if (task.ticket * 2654435761U % 61 == 0)
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
     if (task.ticket >= first_failure && task.ticket % 2 == 0) damaged("task ", task.ticket);
     task.bytes.resize(1)[0] = static_cast<std::uint8_t>(task.ticket);
   }

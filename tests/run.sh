@@ -8,4 +8,4 @@ need_build_packages brotli clang git libarchive-tools xz-utils zstd
 need_python -r "$root/tests/requirements.txt"
 configure "$build" -DWEIGHTMILL_TESTS=ON -DWEIGHTMILL_PYTHON="$build/venv/bin/python" "$@"
 cmake --build "$build" --parallel "$(nproc)"
-ctest --test-dir "$build" --output-on-failure --no-tests=error
+ctest --test-dir "$build" --parallel 2 --output-on-failure --no-tests=error

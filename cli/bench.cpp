@@ -65,9 +65,7 @@ int run_bench(const Arguments& arguments, Console& console) {
     bench::Candidates candidates =
         bench::list_candidates(arguments.list("recipe"), arguments.list("set"), run);
     Input input = open_input(request, run);
-    const auto base = BaseModel::open(options.base, run);
-    attach_base(input, base);
-    for (const auto& archive : input.archives) archive->require_decodable(run);
+    const auto base = ready_to_decode(input, options.base, run);
     if (input.catalog.total_bytes() == 0) fail(WM_USAGE, "the input holds no bytes to measure");
 
     const auto page = open_result(arguments, "html", input);

@@ -1,5 +1,6 @@
 #include "command.hpp"
 
+#include <algorithm>
 #include <boost/program_options.hpp>
 #include <charconv>
 #include <sstream>
@@ -47,7 +48,7 @@ u64 parse_count(std::string_view text) {
 
 Flags with_work_flags(Flags own) {
   own.insert(own.end(),
-             {{"base", "MODEL", "the base model to pack against, or that an archive needs"},
+             {{"base", "MODEL", "the base model to pack against, or that an archive needs", true},
               {"threads", "N", "threads to use (default: all that are allowed)"},
               {"memory", "SIZE", "a cap on buffers, such as 64M (default: half the memory)"},
               {"check", "full|fast", "fast skips the trial decode and the SHA-256 check"}});
@@ -92,14 +93,15 @@ std::string help_of(const Command& command) {
 }
 
 Names Arguments::list(std::string_view flag) const {
-  return has(flag) ? flags.find(flag)->second : Names();
+  if (!has(flag)) return {};
+  const Names& values = flags.find(flag)->second;
+  // An unset shell variable must not pass for a flag that was left out.
+  if (std::ranges::count(values, "") != 0) fail(WM_USAGE, "--", flag, " is empty");
+  return values;
 }
 
 std::string Arguments::text(std::string_view flag, const char* otherwise) const {
-  if (!has(flag)) return otherwise;
-  // An unset shell variable must not pass for a flag that was left out.
-  if (list(flag).front().empty()) fail(WM_USAGE, "--", flag, " is empty");
-  return list(flag).front();
+  return has(flag) ? list(flag).front() : otherwise;
 }
 
 u64 Arguments::count(std::string_view flag) const {
@@ -137,7 +139,7 @@ Options Arguments::options(Console& console) const {
           .memory = size("memory"),
           .check = check == "full" ? Check::kFull : Check::kFast,
           .plugin_dirs = list("plugin-dir"),
-          .base = text("base"),
+          .base = list("base"),
           .on_note = [&console](const std::string& sentence) { console.note(sentence); },
           .on_progress = [&console](const Progress& progress) { console.progress(progress); }};
 }

@@ -34,10 +34,16 @@ Json result_json(const ConvertRequest& request, const ConvertResult& result) {
           {"tensors", result.tensors},
           {"seconds", result.seconds},
           {"outputs", outputs},
-          {"lost", lost}};
+          {"lost", lost},
+          {"exact", result.exact}};
 }
 
 std::string summary_line(const ConvertRequest& request, const ConvertResult& result) {
+  if (!result.exact) {
+    return fmt::format("{} exported: {}, {}", counted(result.tensors, "tensor"),
+                       format_size(result.output_bytes),
+                       time_and_rate(result.output_bytes, result.seconds));
+  }
   const bool restores = request.recipe == "unpack";
   const bool is_partial =
       !result.lost.empty() || (restores && (request.part || !request.exclude.empty()));

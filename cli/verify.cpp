@@ -86,7 +86,7 @@ std::string verdict(const VerifyRequest& request, const VerifyResult& result) {
   if (!request.tensors || !request.against.empty()) {
     proofs.push_back(
         cat(counted(result.files, "file"), " (", result.digests, " checked by SHA-256)",
-            request.against.empty() ? "" : " identical with " + quote(request.against)));
+            request.against.empty() ? "" : " identical with " + quote(join(request.against, " "))));
   }
   if (request.tensors) proofs.push_back(counted(result.tensors, "tensor") + " as in the manifest");
   return "OK: " + join(proofs);
@@ -94,7 +94,7 @@ std::string verdict(const VerifyRequest& request, const VerifyResult& result) {
 
 int run_verify(const Arguments& arguments, Console& console) {
   VerifyRequest request{.inputs = arguments.inputs(),
-                        .against = arguments.text("against"),
+                        .against = arguments.list("against"),
                         .exclude = arguments.list("exclude"),
                         .part = arguments.part()};
   if (arguments.has("manifest")) request.tensors = TensorManifest::read(arguments.text("manifest"));
@@ -125,12 +125,12 @@ int run_verify(const Arguments& arguments, Console& console) {
 Command verify_command() {
   return {"verify",
           "Check an archive or a model without writing anything",
-          "INPUT... [--against SOURCE] [--manifest FILE]",
+          "INPUT... [--against SOURCE]... [--manifest FILE]",
           "  weightmill verify model.mill\n"
           "  weightmill verify model.mill --against model/\n"
           "  weightmill verify model/ --manifest NATIVE_MANIFEST.json\n",
           with_work_flags(
-              {{"against", "SOURCE", "also compare every byte with this folder or file"},
+              {{"against", "SOURCE", "also compare every byte with this folder or file", true},
                {"manifest", "FILE", "check the SHA-256 of the tensors that this JSON lists"},
                {"exclude", "GLOB", "leave out these files", true},
                {"part", "I/N", "check only share I of N, from 1"}}),

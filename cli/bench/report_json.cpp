@@ -192,17 +192,18 @@ Names breakdown_names() { return {"type", "category", "tensor", "stream", "step"
 Json report_json(const Report& report) {
   const Experiment& experiment = report.experiment;
   const Method& method = experiment.method;
-  Json json{{"input", valid_utf8(join(report.inputs, " "))},
-            {"input_bytes", experiment.input_bytes()},
-            {"input_sha256", digest_json(experiment)},
-            {"base", experiment.base ? Json(valid_utf8(experiment.base->path())) : Json()},
-            {"versions", versions_json(experiment)},
-            {"cpu", processor_name()},
-            {"threads", experiment.host().threads},
-            {"sample", nullptr},
-            {"link", nullptr},
-            {"verdict", Json::array()},
-            {"results", Json::array()}};
+  Json json{
+      {"input", valid_utf8(join(report.inputs, " "))},
+      {"input_bytes", experiment.input_bytes()},
+      {"input_sha256", digest_json(experiment)},
+      {"base", experiment.base ? Json(valid_utf8(join(experiment.base->paths(), " "))) : Json()},
+      {"versions", versions_json(experiment)},
+      {"cpu", processor_name()},
+      {"threads", experiment.host().threads},
+      {"sample", nullptr},
+      {"link", nullptr},
+      {"verdict", Json::array()},
+      {"results", Json::array()}};
   if (experiment.is_sampled()) json["sample"] = {{"bytes", method.sample}, {"seed", method.seed}};
   if (method.link > 0) {
     json["link"] = {{"bits_per_second", 8 * method.link},

@@ -3,6 +3,7 @@
 
 #include "conformance/child.hpp"
 #include "conformance/data.hpp"
+#include "input/source_call.hpp"
 #include "loader/settings.hpp"
 
 namespace weightmill::conformance {
@@ -22,6 +23,10 @@ struct Sample {
   std::string name;
   Data bytes;
 };
+
+inline void check_bid(std::uint32_t amount) {
+  if (amount > kSureBid) fail(WM_FAULT, "it bid ", amount, ", and ", kSureBid, " is the most");
+}
 
 void check_step(const Settings& settings, Journal& journal);
 void check_wrap(const Settings& settings, Journal& journal);

@@ -20,7 +20,7 @@ class ReadCall : public GuardedCall {
     const Bytes head = readable(file_.first(std::min(file_.size(), kHeadBytes)), "the head");
     const Bytes path = readable(wm::as_bytes(wm::from_abi(source_.path)), "the path");
     const std::uint32_t amount = bid(wm::to_abi(wm::as_text(path)), wm::to_abi(head));
-    if (amount > 100) weightmill::fail(WM_FAULT, "it bid ", amount, ", and 100 is the most");
+    check_bid(amount);
     conclude(WM_OK);
     return amount != 0;
   }

@@ -124,7 +124,8 @@ class WrapChecker {
       journal_.begin("its stream " + how);
       {
         GuardedCall call(plugin_, nullptr, rig_, kFlush);
-        plugin_.wrap->recognizes(wm::to_abi("file"), wm::to_abi(call.readable(bytes, "the head")));
+        const Bytes head = call.readable(bytes, "the head");
+        check_bid(plugin_.wrap->bid(wm::to_abi("file"), wm::to_abi(head)));
       }
       Data restored;
       // Damage may look like a stream that needs more memory than the limit.

@@ -9,7 +9,7 @@ int main(int argc, char** argv) try {
   const std::string archive = argv[2];
 
   weightmill::convert({.inputs = {source}, .output = archive});
-  const auto failures = weightmill::verify({.inputs = {archive}, .against = source}).failures;
+  const auto failures = weightmill::verify({.inputs = {archive}, .against = {source}}).failures;
   if (!failures.empty()) throw weightmill::Error(WM_DAMAGED, failures.front().cause);
 
   const auto model = weightmill::Model::open({archive});

@@ -24,6 +24,11 @@ inline constexpr u64 kKiB = 1024;
 inline constexpr u64 kMiB = 1024 * kKiB;
 inline constexpr u64 kGiB = 1024 * kMiB;
 
+inline void require_within(u64 offset, u64 count, u64 size) {
+  const u64 end = wm::checked_add(offset, count);
+  if (end > size) damaged("truncated: expected at least ", end, " bytes, found ", size);
+}
+
 /// Runs `body`, and puts `where()` in front of the sentence of any Error from it.
 template <class Where, class Body>
 decltype(auto) at(const Where& where, const Body& body) {

@@ -17,6 +17,10 @@ class Notes {
     if (seen_.insert(sentence).second) fresh_.push_back(sentence);
     has_fresh_ = !fresh_.empty();
   }
+  /// For damage in a file that the work goes on with.
+  void tolerate(const std::string& damage) {
+    add("warning: " + damage + "; its bytes are taken as they are");
+  }
   std::vector<std::string> take() {
     // Every read comes here, and a fork beside it would leave the lock held for ever.
     if (!has_fresh_) return {};

@@ -14,8 +14,7 @@ void check_limit(u64 count, u64 limit, std::string_view what) {
 
 void check_part(const wm::Part& part, u64 file_size) {
   if (part.type.block_bytes == 0 || part.type.block_items == 0) damaged("a part has no geometry");
-  const u64 end = wm::checked_add(part.offset, part.size);
-  if (end > file_size) damaged("truncated: expected at least ", end, " bytes, found ", file_size);
+  require_within(part.offset, part.size, file_size);
 }
 
 /// Readers of a tensor's values rely on its shape fitting its bytes.

@@ -84,7 +84,7 @@ void ArchiveStore::scan(unsigned mode, u64 size, Host& host) {
 
 void ArchiveStore::read_source(u64 offset, Buffer into) {
   require_within(offset, into.size(), source_->size());
-  source_->read(offset, into);
+  source_->read_past_bad_blocks(offset, into);
 }
 
 void ArchiveStore::adopt(Manifest manifest) {

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "input/named_file.hpp"
-#include "input/shares.hpp"
-
 namespace weightmill {
 namespace {
 
@@ -29,47 +26,25 @@ bool can_lend(const TensorEntry& base, const TensorEntry& tensor) {
           std::equal(base.shape.begin() + 1, base.shape.end(), tensor.shape.begin() + 1));
 }
 
-/// For a volume that is named like "model-00002-of-00005.x": all of that set that are beside it.
-Names set_of_volumes(const std::string& path, const Volume& volume) {
-  const u64 count = volume.fingerprints.size();
-  const std::string own = volume_label(volume.index, count);
-  const std::size_t place = path.rfind(own);
-  Names paths{path};
-  for (u64 number = 1; place != std::string::npos && number <= count; ++number) {
-    const std::string other =
-        std::string(path).replace(place, own.size(), volume_label(number, count));
-    if (other != path && status_of(other)) paths.push_back(other);
-  }
-  return paths;
-}
-
-Input open_base(const std::string& path, Run& run) {
-  Names paths{path};
-  const std::optional<Status> status = status_of(path);
-  if (status && S_ISREG(status->st_mode) && name_of(path).find("-of-") != std::string::npos) {
-    const auto archive = open_named_file(path, {}, run).archive;
-    if (archive && archive->layout().volume)
-      paths = set_of_volumes(path, *archive->layout().volume);
-  }
-  return open_input({.paths = paths, .whole_model = true}, run);
-}
+std::string show(const Names& paths) { return quote(join(paths, " ")); }
 
 }  // namespace
 
-std::shared_ptr<const BaseModel> BaseModel::open(const std::string& path, Run& run) {
-  if (path.empty()) return nullptr;
-  Input input = open_base(path, run);
+std::shared_ptr<const BaseModel> BaseModel::open(const Names& paths, Run& run) {
+  if (paths.empty()) return nullptr;
+  Input input = open_input({.paths = paths, .whole_model = true, .finds_volumes = true}, run);
   for (const auto& archive : input.archives) {
     if (!archive->needs().base_files.empty()) {
-      fail(WM_USAGE, "the base ", quote(path), " needs a base of its own; unpack it first");
+      fail(WM_USAGE, "the base ", quote(archive->name()),
+           " needs a base of its own; unpack it first");
     }
     archive->require_decodable(run);
   }
-  return std::make_shared<BaseModel>(path, std::move(input), run.host);
+  return std::make_shared<BaseModel>(paths, std::move(input), run.host);
 }
 
-BaseModel::BaseModel(std::string path, Input input, Host& host)
-    : path_(std::move(path)), input_(std::move(input)), tensors_(input_, {}, host) {
+BaseModel::BaseModel(Names paths, Input input, Host& host)
+    : paths_(std::move(paths)), input_(std::move(input)), tensors_(input_, {}, host) {
   // Many tensors may end alike ("weight"); the first few are as good as any.
   constexpr std::size_t kMostCandidates = 8;
   for (std::size_t dropped = 0; dropped <= kLongestPrefix; ++dropped) {
@@ -81,8 +56,11 @@ BaseModel::BaseModel(std::string path, Input input, Host& host)
   }
 }
 
-const TensorEntry* BaseModel::counterpart(const TensorEntry& tensor) const {
+const TensorEntry* BaseModel::counterpart(const TensorEntry& tensor, std::string_view path) const {
   if (!tensor.strides.empty()) return nullptr;
+  if (const std::optional<u64> twin = tensors_.find(name_in_file(path, tensor.name))) {
+    if (can_lend(tensors_[*twin], tensor)) return &tensors_[*twin];
+  }
   for (std::size_t dropped = 0; dropped <= kLongestPrefix; ++dropped) {
     const auto ending = without_prefix(tensor.name, dropped);
     const auto found = ending ? by_ending_.find(*ending) : by_ending_.end();
@@ -105,7 +83,7 @@ void BaseModel::read(std::span<const LentRange> ranges, Buffer into, Workspace& 
     const std::optional<u64> tensor = tensors_.find(range.tensor);
     if (!tensor || range.part >= tensors_[*tensor].parts.size() ||
         range.offset + range.size > tensors_[*tensor].parts[range.part].size) {
-      damaged(quote(path_), " is the wrong base: its tensor ", quote(range.tensor),
+      damaged(show(paths_), " is the wrong base: its tensor ", quote(range.tensor),
               tensor ? " is too small" : " is missing");
     }
     tensors_.read(*tensor, range.part, range.offset, bytes, workspace);
@@ -119,13 +97,20 @@ void BaseModel::lend(const Loan& loan, Buffer into, Workspace& workspace) const 
   for (const LentRange& range : loan.ranges) {
     if (!range.tensor.empty() && names.size() < 3) names.push_back(quote(range.tensor));
   }
-  damaged(quote(path_), " is the wrong base: the values differ in ", join(names, " or "));
+  damaged(show(paths_), " is the wrong base: the values differ in ", join(names, " or "));
 }
 
 void attach_base(Input& input, const std::shared_ptr<const BaseModel>& base) {
   if (!base) return;
   for (const auto& archive : input.archives) archive->set_base(base);
   input.identities.insert(base->input().identities.begin(), base->input().identities.end());
+}
+
+std::shared_ptr<const BaseModel> ready_to_decode(Input& input, const Names& base_paths, Run& run) {
+  auto base = BaseModel::open(base_paths, run);
+  attach_base(input, base);
+  for (const auto& archive : input.archives) archive->require_decodable(run);
+  return base;
 }
 
 }  // namespace weightmill

@@ -133,7 +133,7 @@ class Describer {
       return true;
     } catch (const Error& error) {
       if (error.status() != WM_DAMAGED || !rules_.tolerates(file)) throw;
-      run_.host.notes.add(cat("warning: ", error.what(), "; its bytes are taken as they are"));
+      run_.host.notes.tolerate(error.what());
       return false;
     }
   }

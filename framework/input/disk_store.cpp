@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include <algorithm>
 #include <charconv>
 #include <tuple>
 
@@ -8,6 +9,7 @@
 namespace weightmill {
 namespace {
 
+constexpr u64 kBlockBytes = 4 * kKiB;
 constexpr int kMostOpenFiles = 128;
 std::atomic<int> open_files = 0;
 
@@ -53,6 +55,35 @@ void DiskStore::read(u64 /*file*/, u64 offset, Buffer into, Workspace& /*workspa
 }
 
 void DiskStore::read(u64 offset, Buffer into) const {
+  try {
+    read_from_disk(offset, into);
+  } catch (const Error& error) {
+    if (bad_block_notes_ == nullptr) throw;
+    damaged(error.what());
+  }
+}
+
+void DiskStore::read_past_bad_blocks(u64 offset, Buffer into) const {
+  try {
+    return read_from_disk(offset, into);
+  } catch (const Error& error) {
+    if (bad_block_notes_ == nullptr || error.status() != WM_ENVIRONMENT) throw;
+    bad_block_notes_->add(cat("warning: ", error.what(), "; what cannot be read counts as damage"));
+  }
+  // A bad block may take the disk seconds to give up on, so each is asked for only once more.
+  while (!into.empty()) {
+    const Buffer block = into.first(std::min<u64>(into.size(), kBlockBytes - offset % kBlockBytes));
+    try {
+      read_from_disk(offset, block);
+    } catch (const Error&) {
+      std::fill(block.begin(), block.end(), 0);
+    }
+    offset += block.size();
+    into = into.subspan(block.size());
+  }
+}
+
+void DiskStore::read_from_disk(u64 offset, Buffer into) const {
   const u64 count = file_ ? file_.read_at(offset, into)
                           : File(real_path_, O_RDONLY, 0, name()).read_at(offset, into);
   if (count != into.size()) fail_changed();

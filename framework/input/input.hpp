@@ -46,8 +46,9 @@ struct OpenRequest {
   bool allow_damaged = false;
   bool archives_only = false;
   bool describe = true;
-  bool whole_model = false;  ///< A named file brings the rest of its set with it.
-  bool read_once = false;    ///< Whole files will be read once and in order, as a pipe allows.
+  bool whole_model = false;    ///< A named file brings the rest of its set with it.
+  bool finds_volumes = false;  ///< So does a volume that is the only path.
+  bool read_once = false;      ///< Whole files will be read once and in order, as a pipe allows.
   /// Keeps one share of a set of volumes, or of the files of other archives.
   std::optional<Share> part = {};
 };

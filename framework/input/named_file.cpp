@@ -41,15 +41,15 @@ const Plugin* archive_inside(ByteSource& source, const Plugin& wrap, std::string
   return best_archive(host.registry, path, inner.peek(kHeadBytes));
 }
 
-/// Content decides before the name does. A wrap may have no mark to be recognised by, so all the
-/// others are tried too, and then their failures mean nothing.
+/// Content decides before the name does. The failure of a wrap that was not sure means nothing.
 Recognition recognize(ByteSource& source, const std::string& path, Host& host) {
   if (const Plugin* bare = best_archive(host.registry, "", source.peek(kHeadBytes))) return {bare};
   Recognition found;
   for (const Plugin& wrap : host.registry.all()) {
     if (!wrap.wrap) continue;
-    const bool is_marked =
-        wrap.wrap->recognizes(wm::to_abi(path), wm::to_abi(source.peek(kHeadBytes))) != 0;
+    const auto bid = wrap.wrap->bid(wm::to_abi(path), wm::to_abi(source.peek(kHeadBytes)));
+    if (bid == 0) continue;
+    const bool is_marked = bid >= kSureBid;
     try {
       const Plugin* inner =
           archive_inside(source, wrap, is_marked ? std::string_view(path) : "", host);
@@ -63,6 +63,16 @@ Recognition recognize(ByteSource& source, const std::string& path, Host& host) {
     found.archive = best_archive(host.registry, path, source.peek(kHeadBytes));
   }
   return found;
+}
+
+ByteSource past_bad_blocks(std::shared_ptr<const DiskStore> store, Poll poll) {
+  return ByteSource(
+      [store = std::move(store), poll = std::move(poll), position = u64{0}](Buffer into) mutable {
+        poll();
+        const u64 count = std::min<u64>(into.size(), store->size() - position);
+        store->read_past_bad_blocks(std::exchange(position, position + count), into.first(count));
+        return count;
+      });
 }
 
 /// Ends at damage instead of failing, so that a salvage gets all that comes before.
@@ -93,17 +103,23 @@ NamedFile open_named_file(const std::string& path, const OpenRequest& request, R
   if (!is_seekable) fcntl(file->descriptor(), F_SETPIPE_SZ, kMiB);
 
   const auto stop = std::make_shared<std::atomic<bool>>(false);
-  ByteSource source = ByteSource::of_file(file, [stop, &run] {
+  const Poll poll = [stop, &run] {
     if (*stop) fail(WM_CANCELLED, "stopped");
     run.report();
-  });
+  };
+  const bool is_salvage = request.archive_mode == WM_OPEN_SALVAGE;
+  const auto in_place = [&] {
+    auto store = is_stdin ? std::make_shared<DiskStore>(File::standard(STDIN_FILENO))
+                          : std::make_shared<DiskStore>(path, status);
+    if (is_salvage) store->expect_bad_blocks(run.host.notes);
+    return store;
+  };
+  ByteSource source = is_salvage && is_seekable ? past_bad_blocks(in_place(), poll)
+                                                : ByteSource::of_file(file, poll);
   const auto on_disk = [&](bool as_it_lies) {
-    if (!as_it_lies) {
-      return at([&] { return quote(name); },
-                [&] { return std::make_shared<DiskStore>(spool(source, run)); });
-    }
-    return is_stdin ? std::make_shared<DiskStore>(File::standard(STDIN_FILENO))
-                    : std::make_shared<DiskStore>(path, status);
+    if (as_it_lies) return in_place();
+    return at([&] { return quote(name); },
+              [&] { return std::make_shared<DiskStore>(spool(source, run)); });
   };
 
   const Recognition found =
@@ -127,7 +143,7 @@ NamedFile open_named_file(const std::string& path, const OpenRequest& request, R
     source = ByteSource::unwrapping(std::move(counted), *found.wrap, run.host);
   }
   const bool as_it_lies = is_seekable && found.wrap == nullptr;
-  if (request.archive_mode == WM_OPEN_SALVAGE) {
+  if (is_salvage) {
     source = up_to_damage(std::move(source), run.host.notes);
   } else if (!as_it_lies && request.read_once && found.archive->archive->reads_pipes != 0) {
     auto archive = ArchiveStore::open_pipe(name, *found.archive, std::move(source), stop, run);
@@ -143,7 +159,7 @@ NamedFile open_named_file(const std::string& path, const OpenRequest& request, R
     if (error.status() != WM_DAMAGED || !request.allow_damaged || request.archives_only ||
         !is_seekable)
       throw;
-    run.host.notes.add(cat("warning: ", error.what(), "; its bytes are taken as they are"));
+    run.host.notes.tolerate(error.what());
     return {nullptr, on_disk(true)};
   }
 }

@@ -30,6 +30,7 @@ class InputOpener {
         add_folder(path, keeps_folder_names);
       }
     }
+    if (request_.finds_volumes && paths.size() == 1) add_sibling_volumes(paths.front());
     add_archives();
     try {
       input_.catalog.check_paths_distinct();
@@ -89,6 +90,13 @@ class InputOpener {
     }
     if (named.archive) return archives_.push_back(std::move(named.archive));
     named_.insert(add_plain(std::move(named.plain), path == "-" ? "stdin" : name_of(path), status));
+  }
+
+  void add_sibling_volumes(const std::string& path) {
+    if (archives_.empty()) return;
+    const std::optional<Volume> volume = archives_.front()->layout().volume;
+    for (const std::string& other : volume ? sibling_volumes(path, *volume) : Names())
+      add_named(other);
   }
 
   void add_archives() {

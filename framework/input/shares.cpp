@@ -46,6 +46,19 @@ std::string volume_label(u64 number, u64 count) {
   return cat(padded(number), "-of-", padded(count));
 }
 
+Names sibling_volumes(const std::string& path, const Volume& volume) {
+  const u64 count = volume.fingerprints.size();
+  const std::string own = volume_label(volume.index, count);
+  const std::size_t place = path.rfind(own);
+  Names paths;
+  for (u64 number = 1; place != std::string::npos && number <= count; ++number) {
+    const std::string other =
+        std::string(path).replace(place, own.size(), volume_label(number, count));
+    if (other != path && status_of(other)) paths.push_back(other);
+  }
+  return paths;
+}
+
 // Each volume lists the fingerprints of all, as they were when it was written. A rerun that
 // rewrites some volumes and keeps others leaves old lists in those, so the set is sound if any one
 // volume vouches for all.

@@ -15,6 +15,8 @@ std::vector<bool> files_of_share(const std::vector<u64>& shares, u64 share);
 
 /// "00002-of-00005", as in a volume's name.
 std::string volume_label(u64 number, u64 count);
+/// The others of its set that lie beside a volume with such a name.
+Names sibling_volumes(const std::string& path, const Volume& volume);
 
 /// Fails, naming them, if volumes are foreign or repeat.
 void check_volumes_agree(const std::vector<std::shared_ptr<ArchiveStore>>& volumes);

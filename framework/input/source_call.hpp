@@ -13,12 +13,8 @@ wm_source source_table(std::string_view path, u64 size) {
           }};
 }
 
-inline void require_within(u64 offset, u64 count, u64 size) {
-  const u64 end = wm::checked_add(offset, count);
-  if (end > size) damaged("truncated: expected at least ", end, " bytes, found ", size);
-}
-
 /// How much of a file a bid sees.
 inline constexpr u64 kHeadBytes = 4096;
+inline constexpr std::uint32_t kSureBid = 100;
 
 }  // namespace weightmill

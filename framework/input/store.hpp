@@ -47,6 +47,10 @@ class DiskStore : public Store {
 
   void read(u64 file, u64 offset, Buffer into, Workspace& workspace) const override;
   void read(u64 offset, Buffer into) const;
+  /// For a salvage: from now on, bytes that the disk fails to give count as damage.
+  void expect_bad_blocks(Notes& notes) { bad_block_notes_ = &notes; }
+  /// As read(), but any bad blocks that are expected read as zeros, so that a search can go on.
+  void read_past_bad_blocks(u64 offset, Buffer into) const;
   [[nodiscard]] std::optional<Digest> digest(u64 /*file*/) const override { return digest_; }
   void finish() const override;
   [[nodiscard]] bool is_archive() const override { return false; }
@@ -55,11 +59,13 @@ class DiskStore : public Store {
 
  private:
   [[noreturn]] void fail_changed() const;
+  void read_from_disk(u64 offset, Buffer into) const;
 
   std::string real_path_;
   Status status_;
   File file_;  // Closed if too many are open: then each read opens it.
   std::optional<Digest> digest_;
+  Notes* bad_block_notes_ = nullptr;
 };
 
 }  // namespace weightmill

@@ -106,8 +106,9 @@ std::vector<const TensorSet::Node*> TensorSet::name_tensors() {
         notes_.add(both + " in another format; those tensors are left out");
         continue;
       }
-      notes_.add(cat(both, "; those tensors are named like ", quote(ours.path + ":NAME")));
-      name = cat(ours.path, ':', name);
+      notes_.add(
+          cat(both, "; those tensors are named like ", quote(name_in_file(ours.path, "NAME"))));
+      name = name_in_file(ours.path, name);
       // Only a file that repeats a name within itself needs the number.
       while (taken.contains(name)) name = cat(name, ':', nodes.size());
     }

@@ -7,6 +7,11 @@
 
 namespace weightmill {
 
+/// What a tensor is called when another file has its name.
+inline std::string name_in_file(std::string_view path, std::string_view name) {
+  return cat(path, ':', name);
+}
+
 class TensorSet {
  public:
   /// `input` must outlive it. If `on_refusal` is set, a tensor that a view refuses goes there and

@@ -52,9 +52,9 @@ void read_interface(const wm_interface& offered, Plugin& plugin) {
                      "a type's name or geometry");
   } else if (id == WM_WRAP) {
     const wm_wrap& wrap = adopt(plugin.wrap, offered.table);
-    require_declared(wrap.recognizes && wrap.memory && wrap.begin_encode && wrap.begin_decode &&
-                         wrap.run && wrap.end,
-                     "a function of its wrap");
+    require_declared(
+        wrap.bid && wrap.memory && wrap.begin_encode && wrap.begin_decode && wrap.run && wrap.end,
+        "a function of its wrap");
   } else if (id == WM_READER) {
     const wm_reader& reader = adopt(plugin.reader, offered.table);
     require_declared(reader.bid && reader.describe, "bid or describe");

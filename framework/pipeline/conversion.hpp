@@ -15,7 +15,7 @@ struct Conversion {
 /// The recipe with the request's settings and selection.
 Recipe recipe_for(const ConvertRequest& request, const Registry& registry);
 /// Fails for all that can be known to fail before any output exists.
-Conversion prepare(const ConvertRequest& request, const std::string& base, Run& run);
+Conversion prepare(const ConvertRequest& request, const Names& base, Run& run);
 
 /// Writes `job` to a path.
 void write_to(const WriteJob& job, const std::string& path, const ConvertRequest& request, Run& run,

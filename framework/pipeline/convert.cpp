@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/clock.hpp"
 #include "input/shares.hpp"
 #include "io/staging.hpp"
@@ -18,6 +20,20 @@ void check_flags(const ConvertRequest& request, const Recipe& recipe) {
     fail(WM_USAGE, writer, " writes no volumes");
   if (request.volume_size != 0 && request.output == "-")
     fail(WM_USAGE, "volumes cannot go to a pipe");
+}
+
+/// Among several globs, a mistyped one would pass unseen. A lone one leaves nothing to export.
+void warn_of_idle_globs(const Names& globs, const Input& input, Host& host) {
+  if (globs.size() < 2) return;
+  const TensorSet tensors(input, {}, host);
+  for (const std::string& glob : globs) {
+    const auto matches = [&](const TensorEntry* tensor) {
+      return matches_glob(glob, tensor->name);
+    };
+    if (!tensors.find(glob) && std::ranges::none_of(tensors.entries(), matches)) {
+      host.notes.add(cat("warning: no tensor matches ", quote(glob)));
+    }
+  }
 }
 
 /// Drops the files that cannot be restored exactly.
@@ -55,7 +71,7 @@ Recipe recipe_for(const ConvertRequest& request, const Registry& registry) {
   return recipe;
 }
 
-Conversion prepare(const ConvertRequest& request, const std::string& base, Run& run) {
+Conversion prepare(const ConvertRequest& request, const Names& base, Run& run) {
   Conversion conversion{recipe_for(request, run.host.registry), {}, {}, {}};
   check_flags(request, conversion.recipe);
   const std::uint32_t needs = conversion.recipe.writer_table().needs;
@@ -72,9 +88,8 @@ Conversion prepare(const ConvertRequest& request, const std::string& base, Run& 
                   .read_once = restores,
                   .part = needs != WM_NEEDS_RECORDS ? request.part : std::nullopt},
                  run);
-  conversion.base = BaseModel::open(base, run);
-  attach_base(conversion.input, conversion.base);
-  for (const auto& archive : conversion.input.archives) archive->require_decodable(run);
+  conversion.base = ready_to_decode(conversion.input, base, run);
+  warn_of_idle_globs(request.tensors, conversion.input, run.host);
   if (request.salvage) keep_intact_files(conversion, run);
   return conversion;
 }
@@ -100,8 +115,9 @@ ConvertResult convert(const ConvertRequest& request, const Options& options) {
     Conversion conversion = prepare(request, options.base, run);
     ConvertResult result;
     result.lost = conversion.lost;
-    const bool packs = conversion.recipe.writer_table().needs == WM_NEEDS_RECORDS;
-    if (packs && (request.part || request.volume_size != 0)) {
+    const std::uint32_t needs = conversion.recipe.writer_table().needs;
+    result.exact = needs != WM_NEEDS_TENSORS;
+    if (needs == WM_NEEDS_RECORDS && (request.part || request.volume_size != 0)) {
       write_volumes(conversion, request, run, result);
     } else if (!conversion.input.origins.empty() || conversion.lost.empty()) {
       write_to({conversion.recipe, conversion.input, conversion.base.get()}, request.output,

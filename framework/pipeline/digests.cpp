@@ -61,7 +61,7 @@ void Digests::compare(u64 file) const {
       cat(input_.show(file), ": its SHA-256 is ", hex(*actual), ", but ",
           is_recorded ? "the archive recorded " : "its blob is named ", hex(*expected));
   if (is_recorded || !input_.allow_damaged) damaged(sentence);
-  notes_.add(cat("warning: ", sentence, "; its bytes are taken as they are"));
+  notes_.tolerate(sentence);
 }
 
 std::optional<Digest> Digests::result(u64 file) {

@@ -84,4 +84,13 @@ void FileFeed::drain() {
   }
 }
 
+void check_digests(const Input& input, std::vector<bool> files, u64 fixed_memory, Run& run) {
+  if (std::find(files.begin(), files.end(), true) == files.end()) return;
+  u64 total = 0;
+  for (u64 file = 0; file < files.size(); ++file)
+    total += files[file] ? input.catalog.files[file].size : 0;
+  run.begin("hashing", total);
+  FileFeed(input, {.fixed_memory = fixed_memory, .only = std::move(files)}, run).drain();
+}
+
 }  // namespace weightmill

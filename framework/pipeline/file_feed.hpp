@@ -53,4 +53,7 @@ class FileFeed : public Feed, private Stage {
   Executor executor_;  // Last, so that its threads stop first.
 };
 
+/// Reads the marked files, if there are any, only to check their digests.
+void check_digests(const Input& input, std::vector<bool> files, u64 fixed_memory, Run& run);
+
 }  // namespace weightmill

@@ -1,5 +1,6 @@
 #include "executor/executor.hpp"
 #include "input/base_model.hpp"
+#include "pipeline/file_feed.hpp"
 #include "recipe/recipe.hpp"
 
 namespace weightmill {
@@ -8,9 +9,23 @@ namespace {
 struct OpenedModel {
   explicit OpenedModel(Options given) : options(std::move(given)), host(options) {}
 
+  /// In an archive without chunk checksums, only the digest of a whole file shows damage. So such
+  /// a file is hashed before its first read.
+  void vouch_for(const std::set<u64>& files, Run& run) {
+    std::vector<bool> doubted;
+    for (const u64 file : files) {
+      if (is_vouched_for[file] || !input.origins[file].store->relies_on_digests()) continue;
+      doubted.resize(input.origins.size());
+      doubted[file] = true;
+    }
+    check_digests(input, std::move(doubted), 0, run);
+    for (const u64 file : files) is_vouched_for[file] = true;
+  }
+
   Options options;
   Host host;
   Input input;
+  std::vector<std::atomic<bool>> is_vouched_for;  // Without a lock, which a fork could leave held.
 };
 
 FileInfo info_of(const FileEntry& file) {
@@ -65,6 +80,7 @@ Model Model::open(const std::vector<std::string>& inputs, const Options& options
   Run run(opened->host, opened->options);
   return run.perform([&] {
     opened->input = open_input({.paths = inputs, .whole_model = true}, run);
+    opened->is_vouched_for = std::vector<std::atomic<bool>>(opened->input.origins.size());
     attach_base(opened->input, BaseModel::open(options.base, run));
     return Model(std::make_shared<State>(opened, std::vector<Settings>()));
   });
@@ -138,13 +154,15 @@ std::optional<std::size_t> Model::find(std::string_view name) const {
 void Model::read(std::span<const Read> reads) const {
   const TensorSet& tensors = state_->tensors;
   std::vector<ReadPiece> pieces;
+  std::set<u64> files;
   u64 total = 0;
   for (const Read& read : reads) {
-    static_cast<void>(state_->checked(read.tensor));
+    files.insert(tensors[state_->checked(read.tensor)].file);
     cut_read(read, tensors, pieces);
     total += read.into.size();
   }
   Run run(state_->opened->host, state_->opened->options);
+  state_->opened->vouch_for(files, run);
   run.begin("reading", total);
   for_each_index(run, pieces.size(), tensors.read_memory(), [&](u64 index, Workspace& workspace) {
     const Range& holds = pieces[index].holds;
@@ -165,8 +183,13 @@ std::vector<std::uint8_t> Model::read(std::string_view name) const {
 
 std::vector<std::string> Model::sha256(std::span<const std::size_t> tensors) const {
   std::vector<u64> indices;
-  for (const std::size_t index : tensors) indices.push_back(state_->checked(index));
+  std::set<u64> files;
+  for (const std::size_t index : tensors) {
+    indices.push_back(state_->checked(index));
+    files.insert(state_->tensors[index].file);
+  }
   Run run(state_->opened->host, state_->opened->options);
+  state_->opened->vouch_for(files, run);
   Names digests;
   for (const Digest& digest : state_->tensors.digests(indices, run)) digests.push_back(hex(digest));
   return digests;

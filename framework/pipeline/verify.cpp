@@ -67,8 +67,8 @@ void verify_files(const Input& input, const VerifyRequest& request,
   FileFeed::Rules rules{.tolerant = true};
   std::optional<Comparison> comparison;
   if (!request.against.empty()) {
-    Input source = open_input(
-        {.paths = {request.against}, .exclude = request.exclude, .describe = false}, run);
+    Input source =
+        open_input({.paths = request.against, .exclude = request.exclude, .describe = false}, run);
     attach_base(source, base);
     // An archive that is kept inside the folder is no part of what it must match.
     std::vector<bool> keep;
@@ -99,8 +99,8 @@ void verify_files(const Input& input, const VerifyRequest& request,
   }
 }
 
-void verify_tensors(const Input& input, const std::vector<TensorDigest>& listed, Run& run,
-                    VerifyResult& result) {
+void verify_tensors(const Input& input, const std::vector<TensorDigest>& listed, bool is_partial,
+                    Run& run, VerifyResult& result) {
   const TensorSet tensors(input, {}, run.host);
   std::vector<u64> found;
   std::vector<const TensorDigest*> rows;
@@ -109,7 +109,7 @@ void verify_tensors(const Input& input, const std::vector<TensorDigest>& listed,
       found.push_back(*tensor);
       rows.push_back(&row);
       result.bytes += tensors[*tensor].size();
-    } else {
+    } else if (!is_partial) {
       result.failures.push_back(
           {row.name, cat("tensor ", quote(row.name), " is not in the model")});
     }
@@ -125,7 +125,7 @@ void verify_tensors(const Input& input, const std::vector<TensorDigest>& listed,
     }
     if (!causes[index].empty()) result.failures.push_back({row.name, causes[index]});
   }
-  result.tensors = listed.size();
+  result.tensors = is_partial ? found.size() : listed.size();
   input.finish();
 }
 
@@ -153,15 +153,14 @@ VerifyResult verify(const VerifyRequest& request, const Options& options) {
                               .read_once = !request.tensors,
                               .part = request.part},
                              run);
-    const auto base = BaseModel::open(options.base, run);
-    attach_base(input, base);
-    for (const auto& archive : input.archives) archive->require_decodable(run);
+    const auto base = ready_to_decode(input, options.base, run);
 
     VerifyResult result;
     if (!request.tensors && request.against.empty()) require_something_to_check(input);
     if (!request.tensors || !request.against.empty())
       verify_files(input, request, base, run, result);
-    if (request.tensors) verify_tensors(input, *request.tensors, run, result);
+    if (request.tensors)
+      verify_tensors(input, *request.tensors, request.part.has_value(), run, result);
     result.seconds = watch.seconds();
     return result;
   });

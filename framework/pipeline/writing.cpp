@@ -1,7 +1,5 @@
 #include "pipeline/writing.hpp"
 
-#include <algorithm>
-
 #include "catalog/catalog_call.hpp"
 #include "pipeline/file_feed.hpp"
 #include "pipeline/range_feed.hpp"
@@ -86,14 +84,18 @@ class WriterCall : public CatalogCall {
     job_.input.finish();
   }
 
+  /// In an archive of ours, the checksums of its chunks have vouched for what was read.
   void check_files_without_checksums() {
     std::vector<bool> files;
     for (const Origin& origin : job_.input.origins) {
       files.push_back(origin.store->relies_on_digests());
     }
-    if (std::find(files.begin(), files.end(), true) == files.end()) return;
-    run_.begin("hashing", job_.input.catalog.total_bytes());
-    FileFeed(job_.input, {.fixed_memory = fixed_memory_, .only = files}, run_).drain();
+    for (const TensorEntry* tensor : tensors_->entries()) {
+      const bool is_named_blob = !job_.input.origins[tensor->file].store->is_archive() &&
+                                 job_.input.expected_digest(tensor->file);
+      if (is_named_blob && run_.host.check == Check::kFull) files[tensor->file] = true;
+    }
+    check_digests(job_.input, std::move(files), fixed_memory_, run_);
   }
 
   void hash_files(Digests::Purpose purpose) {

@@ -33,9 +33,10 @@ std::vector<LentRange> ChunkEncoder::lent_ranges(const PlannedChunk& chunk) cons
     if (end <= start) continue;
     const u64 size = end - start;
     u64 lent = 0;
+    const TensorEntry* ours = segment.tensor;
     if (const TensorEntry* theirs =
-            segment.tensor ? base_->counterpart(*segment.tensor) : nullptr) {
-      const auto part = static_cast<u64>(segment.part - segment.tensor->parts.data());
+            ours ? base_->counterpart(*ours, input_.catalog.files[ours->file].path) : nullptr) {
+      const auto part = static_cast<u64>(segment.part - ours->parts.data());
       const u64 offset = start - segment.part->offset;
       lent = std::min(size, theirs->parts[part].size - std::min(offset, theirs->parts[part].size));
       if (lent != 0) ranges.push_back({theirs->name, part, offset, lent});

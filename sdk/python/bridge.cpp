@@ -120,7 +120,7 @@ Options options_in(Request& in) {
           .memory = in.number(),
           .check = in.flag() ? Check::kFast : Check::kFull,
           .plugin_dirs = in.texts(),
-          .base = in.text(),
+          .base = in.texts(),
           .on_note = [](const std::string& sentence) { this_caller->note(sentence); },
           .on_progress = [](const Progress& progress) { this_caller->progress(progress); }};
 }
@@ -141,12 +141,12 @@ void run_convert(Request& in, Message& out) {
                                .salvage = in.flag()};
   const ConvertResult result = convert(request, options_in(in));
   out.add(result.input_bytes, result.output_bytes, result.files, result.tensors,
-          nanoseconds(result.seconds), result.outputs, result.lost);
+          nanoseconds(result.seconds), result.outputs, result.lost, result.exact);
 }
 
 void run_verify(Request& in, Message& out) {
   VerifyRequest request{
-      .inputs = in.texts(), .against = in.text(), .exclude = in.texts(), .part = in.share()};
+      .inputs = in.texts(), .against = in.texts(), .exclude = in.texts(), .part = in.share()};
   for (std::uint64_t left = in.number(); left > 0; --left) {
     if (!request.tensors) request.tensors.emplace();
     request.tensors->push_back({in.text(), in.text()});

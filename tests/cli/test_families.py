@@ -126,3 +126,27 @@ def test_small_tensors_borrow_within_their_shared_chunk(wm, tmp_path):
     source = folder_of(tmp_path / "in", {"m.safetensors": grown})
     assert packed_size(wm, source, tmp_path / "a.mill", "--base", base) < 20_000
     wm("verify", tmp_path / "a.mill", "--base", base, "--against", source)
+
+
+def test_a_base_may_be_several_paths(wm, family, tmp_path):
+    base, finetune, archive = family
+    tensors, rest = layers(count=8, shape=(512, 512)), {"embed": weights(1, (1000, 256))}
+    halves = folder_of(tmp_path / "halves", {"x.safetensors": tensors, "y.safetensors": rest})
+    for share in 1, 2:
+        wm("pack", halves, "--part", f"{share}/2", "-o", tmp_path / f"{share}.mill")
+    for first, second in [halves.iterdir(), (tmp_path / "2.mill", tmp_path / "1.mill")]:
+        both = ["--base", first, "--base", second]
+        size = packed_size(wm, finetune, tmp_path / "again.mill", "--force", *both)
+        assert size <= archive.stat().st_size + 512
+        wm("verify", archive, *both, "--against", finetune)
+        assert "wrong base" in wm("verify", archive, "--base", first, status=1).stderr
+    assert "--base is empty" in wm("verify", archive, "--base", base, "--base", "", status=2).stderr
+
+
+def test_tensors_of_one_name_borrow_from_the_file_at_their_own_path(wm, tmp_path):
+    files = {f"{part}/m.safetensors": layers(seed) for seed, part in enumerate(["unet", "vae"])}
+    base = folder_of(tmp_path / "base", files)
+    source = folder_of(tmp_path / "in", {path: tuned(tensors) for path, tensors in files.items()})
+    alone = packed_size(wm, source, tmp_path / "alone.mill")
+    assert packed_size(wm, source, tmp_path / "a.mill", "--base", base) < 0.1 * alone
+    wm("verify", tmp_path / "a.mill", "--base", base, "--against", source)

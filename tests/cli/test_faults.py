@@ -8,7 +8,7 @@ import subprocess
 from dataclasses import dataclass, field
 
 import pytest
-from models import folder_of, noise, state_of
+from models import folder_of, noise, recipe_in, state_of
 
 # Processes start slowly under the sanitizers.
 STRIDE = 4 if os.environ.get("WEIGHTMILL_SANITIZE") else 1
@@ -138,3 +138,28 @@ def test_volumes_go_on_where_a_real_disk_was_full(wm, tmp_path):
     rerun = wm(*pack.format("larger").split()[1:], cwd=tmp_path)
     assert rerun.stderr.count("kept") == 2
     wm("verify", *(tmp_path / "larger").iterdir(), "--against", tmp_path / "in")
+
+
+@pytest.mark.parametrize("wrap", [None, "zstd"])
+def test_a_salvage_gets_past_a_block_that_the_disk_cannot_read(wm, tmp_path, wrap):
+    files = {f"{i}": noise(300_000, i) for i in range(3)}
+    output = 'writer = "tar"' + (f'\nwrap = "{wrap}"' if wrap else "")
+    recipe = recipe_in(tmp_path, "[[rule]]\nsteps = []", output=output)
+    archive = tmp_path / "a.mill"
+    wm("pack", folder_of(tmp_path / "in", files), "--recipe", recipe, "-o", archive)
+    data = archive.read_bytes()
+
+    def salvaged(offset):
+        env = with_fault(wm, "none", 0) | {"FAULT_BAD_BLOCK": str(offset // 4096)}
+        out = tmp_path / f"out{offset}"
+        assert "Input/output error" in wm("unpack", archive, "-o", out, env=env, status=3).stderr
+        result = wm.json("unpack", archive, "-o", out, "--salvage", env=env, status=1)
+        restored = {path.name: path.read_bytes() for path in out.iterdir()}
+        assert restored.items() <= files.items()
+        assert {file["name"] for file in result["lost"]} == files.keys() - restored.keys()
+        return sorted(restored)
+
+    kept = salvaged(data.index(files["1"][200_000:200_016]))
+    assert kept == ["0", "2"] or (wrap and kept == ["0"])
+    if not wrap:
+        assert salvaged(0) == ["1", "2"]

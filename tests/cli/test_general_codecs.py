@@ -1,9 +1,12 @@
 """The recipes of zstd, xz and brotli, and their wraps against the stock commands."""
 
+import random
+
 import numpy as np
 import pytest
 from containers import read_tree, stock, write_tree
 from format_checks import converted, entry, framed
+from models import folder_of, noise
 
 CODECS = {"zstd": "zst", "xz": "xz", "brotli": "br"}
 
@@ -45,3 +48,18 @@ def test_wraps_and_the_stock_commands_read_each_other(wm, tmp_path, codec):
     theirs.write_bytes(stock(codec, "-1", data=tar[:999]) + stock(codec, "-1", data=tar[999:]))
     wm("unpack", theirs, "-o", tmp_path / "out")
     assert read_tree(tmp_path / "out") == files
+
+
+def test_zstd_that_skips_noise_still_finds_the_short_matches_of_text(wm, tmp_path):
+    generator = random.Random(1)
+    words = [generator.randbytes(3).hex() for _ in range(200)]
+    text = " ".join(generator.choices(words, k=40_000)).encode()
+    source = folder_of(tmp_path / "in", {"text": text, "noise": noise(100_000)})
+
+    def packed(search):
+        archive = tmp_path / f"{search}.mill"
+        wm("pack", source, "-o", archive, "--recipe", "zstd", "--set", f"zstd.search={search}")
+        wm("verify", archive, "--against", source)
+        return archive.stat().st_size
+
+    assert packed("skip-noise") <= packed("full") < packed("sampled")

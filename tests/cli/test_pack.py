@@ -55,6 +55,19 @@ def test_a_blob_that_differs_from_its_name_is_refused_with_both_digests(wm, tmp_
     wm("verify", tmp_path / "a.mill", "--against", snapshot)
 
 
+def test_an_export_checks_the_blobs_that_it_takes_tensors_from(wm, tmp_path):
+    files = {"a.safetensors": save(layers()), "b.safetensors": save({"b": weights(1)})}
+    snapshot = snapshot_in(tmp_path / "cache", files)
+    flip(snapshot / "a.safetensors", 100_000)
+    export = ["convert", snapshot, "--recipe", "safetensors", "-f", "-o", tmp_path / "out"]
+    assert "its blob is named" in wm(*export, status=1).stderr
+    assert os.listdir(tmp_path) == ["cache"]
+    assert wm(*export, "--tensor", "b").stdout.startswith("1 tensor exported: ")
+    assert "warning" in wm(*export, "--allow-damaged").stderr
+    assert wm.json(*export, "--check", "fast")["exact"] is False
+    assert wm.json("pack", snapshot / "b.safetensors", "-o", tmp_path / "b.mill")["exact"] is True
+
+
 def test_odd_files_and_empty_folders_are_restored(wm, tmp_path):
     names = ["one byte", "été/重み.txt", "n" * 255, "a/" * 60 + "deep", "-dash", "new\nline"]
     source = folder_of(tmp_path / "in", {name: b"x" for name in names} | {"empty": b""})

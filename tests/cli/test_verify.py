@@ -56,6 +56,17 @@ def test_verify_against_names_every_difference(wm, source, archive):
     assert "tensor 'w1': differs from the source at byte 5000" in causes["shard-1.safetensors"]
 
 
+def test_an_archive_of_several_inputs_is_verified_against_them_all(wm, tmp_path):
+    sources = [model_in(tmp_path / "text", 1), model_in(tmp_path / "image", 2), tmp_path / "notes"]
+    sources[2].write_text("notes")
+    archive = tmp_path / "a.mill"
+    wm("pack", *sources, "-o", archive)
+    against = [word for source in sources for word in ("--against", source)]
+    assert "identical" in wm("verify", archive, *against).stdout
+    failures = wm.json("verify", archive, *against[:4], status=1)["failures"]
+    assert [failure["name"] for failure in failures] == ["notes"]
+
+
 def test_verify_refuses_a_file_that_nothing_vouches_for(wm, source):
     assert "nothing to verify" in wm("verify", source / "config.json", status=1).stderr
 
@@ -75,6 +86,19 @@ def test_a_manifest_is_checked_tensor_by_tensor(wm, archive, tmp_path, name):
     assert {failure["name"] for failure in wrong["failures"]} == {"w0", "w2", "absent"}
     listed = {row["name"]: row["sha256"] for row in wm.tensors(tmp_path / name, "--sha256")}
     assert digests.items() <= listed.items()
+
+
+def test_the_shares_check_a_manifest_between_them(wm, archive, tmp_path):
+    rows = wm.tensors(archive, "--sha256")
+    rows[0]["sha256"] = "0" * 64
+    manifest = tmp_path / "manifest.json"
+    manifest.write_text(json.dumps({"tensors": rows}))
+    results = [
+        wm.json("verify", archive, "--manifest", manifest, "--part", f"{i}/2", status=None)
+        for i in (1, 2)
+    ]
+    assert [result["tensors"] for result in results] == [2, 2]
+    assert [failure["name"] for result in results for failure in result["failures"]] == ["w0"]
 
 
 def test_salvage_restores_the_files_before_a_cut_and_lists_the_others(

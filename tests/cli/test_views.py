@@ -159,6 +159,13 @@ def test_globs_select_tensors(wm, tmp_path, options, kept):
     assert sorted(exported(wm, path, *options.split())) == [NAMES[index] for index in kept]
 
 
+def test_a_glob_that_matches_nothing_is_named(wm, tmp_path):
+    path = written(tmp_path / "m.gguf", build([Tensor(n, [1], F32, bytes(4)) for n in NAMES])[0])
+    globs = [word for glob in ("layers[0].w", "blk.*", "bkl.*") for word in ("--tensor", glob)]
+    done = wm("convert", path, "--recipe", "safetensors", "-o", tmp_path / "out", "-q", *globs)
+    assert done.stderr.count("\n") == 1 and "no tensor matches 'bkl.*'" in done.stderr
+
+
 @pytest.mark.parametrize("target", ["BF16", "F16", "F32"])
 def test_a_cast_rounds_as_numpy_does_and_leaves_integers_alone(wm, tmp_path, target):
     # Every top half of an F32, with low halves at and around the ties of both narrow types.

@@ -8,6 +8,7 @@
 //   stall      as interrupt, but the call then never returns
 // A fault announces itself on standard error, so a test knows when N is past the last call.
 // FAULT_PLAIN_RENAME=1 refuses the flags of renameat2, as NFS does.
+// FAULT_BAD_BLOCK=N makes the Nth 4096 bytes of every *.mill* file unreadable, from 0.
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
@@ -53,7 +54,31 @@ static bool is_written_file(int descriptor) {
          (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY;
 }
 
+/// Cuts a read short before the bad block, as the kernel does. False if it starts there.
+static bool avoids_bad_block(int descriptor, off_t offset, size_t* size) {
+  const char* block = getenv("FAULT_BAD_BLOCK");
+  if (block == NULL) return true;
+  char link[64];
+  char path[4096] = {0};
+  snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+  if (readlink(link, path, sizeof path - 1) < 0 || strstr(path, ".mill") == NULL) return true;
+  const off_t start = strtol(block, NULL, 10) * 4096;
+  if (offset<start&& * size>(size_t)(start - offset)) *size = start - offset;
+  errno = EIO;
+  return offset < start || offset >= start + 4096;
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved.
+
+EXPORTED ssize_t pread(int descriptor, void* into, size_t size, off_t offset) {
+  if (!avoids_bad_block(descriptor, offset, &size)) return -1;
+  return syscall(SYS_pread64, descriptor, into, size, offset);
+}
+
+EXPORTED ssize_t read(int descriptor, void* into, size_t size) {
+  if (!avoids_bad_block(descriptor, lseek(descriptor, 0, SEEK_CUR), &size)) return -1;
+  return syscall(SYS_read, descriptor, into, size);
+}
 
 /// A long write is cut short, as it may be, so that faults also fall within one.
 EXPORTED ssize_t write(int descriptor, const void* bytes, size_t size) {

@@ -111,7 +111,7 @@ static wm_status decode(wm_call* call, void* opaque, const wm_decoding* decoding
 
 /* ---- The wrap: a marker above 0 before each byte, and a 0 at the end. ------------------------ */
 
-static uint32_t recognizes(wm_text path, wm_bytes head) {
+static uint32_t wrap_bid(wm_text path, wm_bytes head) {
   (void)path, (void)head;
   return 0;
 }
@@ -190,18 +190,18 @@ static const wm_param* const params[] = {&way, &hurry};
        name##_create,   free, encode, decode};                              \
   DECLARE(name, WM_TRANSFORM)
 
-#define DECLARE_WRAP(name)                                                                    \
-  static wm_status name##_encode(wm_call* call, uint32_t threads, void** out) {               \
-    (void)call;                                                                               \
-    const uint8_t marker = (name) == wrap_follows_threads ? (uint8_t)threads : 1;             \
-    return start((state){.fault = (name), .encodes = 1, .marker = marker}, out);              \
-  }                                                                                           \
-  static wm_status name##_decode(wm_call* call, uint64_t limit, void** out) {                 \
-    (void)call, (void)limit;                                                                  \
-    return start((state){.fault = (name)}, out);                                              \
-  }                                                                                           \
-  static const wm_wrap name##_table = {sizeof(wm_wrap), recognizes, no_memory, name##_encode, \
-                                       name##_decode,   run,        free};                    \
+#define DECLARE_WRAP(name)                                                                  \
+  static wm_status name##_encode(wm_call* call, uint32_t threads, void** out) {             \
+    (void)call;                                                                             \
+    const uint8_t marker = (name) == wrap_follows_threads ? (uint8_t)threads : 1;           \
+    return start((state){.fault = (name), .encodes = 1, .marker = marker}, out);            \
+  }                                                                                         \
+  static wm_status name##_decode(wm_call* call, uint64_t limit, void** out) {               \
+    (void)call, (void)limit;                                                                \
+    return start((state){.fault = (name)}, out);                                            \
+  }                                                                                         \
+  static const wm_wrap name##_table = {sizeof(wm_wrap), wrap_bid, no_memory, name##_encode, \
+                                       name##_decode,   run,      free};                    \
   DECLARE(name, WM_WRAP)
 
 #define DECLARE_READER(name)                                                                    \

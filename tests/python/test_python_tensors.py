@@ -239,3 +239,37 @@ def test_torch_can_be_imported_after_weightmill(build):
     pytest.importorskip("torch")
     command = [sys.executable, "-c", "import weightmill, torch"]
     subprocess.run(command, check=True, cwd=build / "python")
+
+
+def test_a_base_and_a_source_may_be_several_paths(tensors, tmp_path):
+    arrays = {name: tensors[name][:500].copy() for name in ("embedding", "head")}
+    for name, values in arrays.items():
+        save_file({name: values}, tmp_path / f"{name}.base")
+        values[::7, 3] = 0.5
+        save_file({name: values}, tmp_path / f"{name}.tuned")
+    delta = tmp_path / "delta.mill"
+    packed = weightmill.pack(tmp_path.glob("*.tuned"), delta, base=tmp_path.glob("*.base"))
+    assert packed.exact and packed.output_bytes < 0.05 * packed.input_bytes
+    checked = weightmill.verify(
+        delta, against=tmp_path.glob("*.tuned"), base=tmp_path.glob("*.base")
+    )
+    assert checked.files == 2
+    opened = pickle.loads(pickle.dumps(weightmill.safe_open(delta, base=tmp_path.glob("*.base"))))
+    for name, values in arrays.items():
+        assert_same(opened.get_tensor(name), values)
+
+
+def test_a_phonon_file_is_hashed_before_a_tensor_of_it_is_read(tensors, tmp_path):
+    (tmp_path / "in").mkdir()
+    save_file({"norm": tensors["norm"]}, tmp_path / "in/model-1.safetensors")
+    archive = tmp_path / "m.bps.tar.zst"
+    weightmill.convert(tmp_path / "in", archive, "phonon")
+    assert_same(weightmill.load_file(archive)["norm"], tensors["norm"])
+
+    tar = bytearray(subprocess.check_output(["zstd", "-dc", archive]))
+    tar[tar.index(tensors["norm"].tobytes()[::2])] ^= 1
+    archive.write_bytes(subprocess.check_output(["zstd", "--no-check"], input=tar))
+    with weightmill.safe_open(archive) as opened:
+        for read in opened.get_tensor, opened.sha256, opened.get_tensor:
+            with pytest.raises(weightmill.DamagedError, match="its SHA-256"):
+                read("norm")

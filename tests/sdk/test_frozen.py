@@ -121,6 +121,23 @@ def test_a_built_transform_and_codec_still_run(wm, tmp_path):
     assert "busy" in wm(refusal, STEPS, status=2).stderr
 
 
+JOIN = """
+output.writer = "tar"
+[[rule]]
+steps = [
+  { use = "byte-planes", with = { width = "2" } },
+  { use = "v1-join", in = ["plane1", "plane0"] },
+]
+"""
+
+
+def test_a_built_transform_of_two_streams_still_runs(wm, tmp_path):
+    (tmp_path / "pairs").write_bytes(b"\x01\x02" * 5000)
+    wm("convert pairs -o a.mill", JOIN)
+    assert b"\x02" * 5000 + b"\x03" * 5000 in (tmp_path / "a.mill").read_bytes()
+    wm("verify a.mill --against pairs")
+
+
 def test_a_built_reader_view_and_writer_still_run(wm, tmp_path):
     found = json.loads(wm("inspect one.v1 --json").stdout)
     assert [(row["name"], row["dtype"]) for row in found["tensors"]] == [("kept", "byte")]
@@ -136,7 +153,8 @@ def test_a_built_reader_view_and_writer_still_run(wm, tmp_path):
 def test_a_built_archive_wrap_and_folder_writer_still_run(wm, tmp_path, writer, magic, name):
     wm("convert one.v1 -o a.not", f'output = {{ writer = "{writer}", wrap = "v1-invert" }}')
     assert (tmp_path / "a.not").read_bytes().startswith(bytes(255 - b for b in magic))
-    wm("convert a.not -o out", 'output.writer = "v1-folder"')
+    (tmp_path / "a.not").rename(tmp_path / "unmarked")
+    wm("convert unmarked -o out", 'output.writer = "v1-folder"')
     assert (tmp_path / "out" / name).read_bytes() == b"V1TENSOR" + PAYLOAD
 
 

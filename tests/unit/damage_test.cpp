@@ -64,7 +64,7 @@ std::string load_file(const std::string& path) { return read_text_file(path, kGi
 struct Packed {
   std::string name;
   std::string bytes;
-  std::string base;
+  Names base;
 };
 
 class Sweep {
@@ -89,8 +89,8 @@ class Sweep {
     std::string unchecked = archives_.back().bytes;
     unchecked[4] = static_cast<char>(unchecked[4] & ~4);
     archives_.push_back(
-        {"phonon without a checksum", unchecked.substr(0, unchecked.size() - 4), ""});
-    pack("a delta", "default", path("base"));
+        {"phonon without a checksum", unchecked.substr(0, unchecked.size() - 4), {}});
+    pack("a delta", "default", {path("base")});
     for (const char* wrap : {"zstd", "xz", "brotli"}) pack_in(wrap);
   }
   ~Sweep() { remove_tree(folder_); }
@@ -164,7 +164,7 @@ class Sweep {
     for (const auto& [file, bytes] : tree) save_file(join_path(path(name), file), bytes);
   }
 
-  void pack(const std::string& name, const std::string& recipe, const std::string& base = "") {
+  void pack(const std::string& name, const std::string& recipe, const Names& base = {}) {
     // Level 19 takes longer to set up than the sweep takes to run.
     const Names settings = recipe == "phonon" ? Names{"zstd.level=3"} : Names{};
     convert({.inputs = {path("in")}, .output = path("a"), .recipe = recipe, .settings = settings},

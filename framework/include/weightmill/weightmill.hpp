@@ -38,7 +38,7 @@ struct Options {
   std::uint64_t memory = 0;  ///< A cap on buffers. 0: half of what the machine or cgroup has.
   Check check = Check::kFull;
   std::vector<std::string> plugin_dirs = {};
-  std::string base = {};  ///< A base model: a folder, a file or an archive.
+  std::vector<std::string> base = {};  ///< The folders, files or archives of one base model.
   /// Both are called on the calling thread only. To cancel, throw: the exception is passed on.
   std::function<void(const std::string&)> on_note = {};
   std::function<void(const Progress&)> on_progress = {};
@@ -78,6 +78,7 @@ struct ConvertResult {
   double seconds = 0;
   std::vector<std::string> outputs = {};
   std::vector<Failure> lost = {};  ///< What a salvage could not restore.
+  bool exact = false;              ///< The output keeps whole files. An export of tensors does not.
 };
 
 ConvertResult convert(const ConvertRequest& request, const Options& options = {});
@@ -89,8 +90,10 @@ struct TensorDigest {
 
 struct VerifyRequest {
   std::vector<std::string> inputs = {};
-  std::string against = {};  ///< A folder, file or archive that must hold the same files.
-  /// Checks these tensors. Whole files are then checked only if there is an `against`.
+  /// Folders, files or archives that together must hold the same files.
+  std::vector<std::string> against = {};
+  /// Checks these tensors, or with a `part` those in it. Whole files are then checked only if there
+  /// is an `against`.
   std::optional<std::vector<TensorDigest>> tensors = {};
   std::vector<std::string> exclude = {};
   std::optional<Share> part = {};

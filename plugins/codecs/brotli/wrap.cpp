@@ -67,7 +67,9 @@ class Decoding final : public wm::Flow {
 }  // namespace
 
 // The format has no magic number.
-bool Wrap::recognizes(std::string_view path, wm::Bytes /*head*/) { return path.ends_with(".br"); }
+unsigned Wrap::bid(std::string_view path, wm::Bytes /*head*/) {
+  return path.ends_with(".br") ? 100 : 1;
+}
 
 std::uint64_t Wrap::memory(const wm::Call& call, unsigned /*threads*/) {
   return kStageSize + Settings::of(call, UINT64_MAX).memory();

@@ -55,9 +55,9 @@ class Stream final : public wm::Flow {
 
 }  // namespace
 
-bool Wrap::recognizes(std::string_view /*path*/, wm::Bytes head) {
+unsigned Wrap::bid(std::string_view /*path*/, wm::Bytes head) {
   constexpr std::array<std::uint8_t, 6> kMagic{0xFD, '7', 'z', 'X', 'Z', 0};
-  return wm::as_text(head).starts_with(wm::as_text(kMagic));
+  return wm::as_text(head).starts_with(wm::as_text(kMagic)) ? 100 : 0;
 }
 
 std::uint64_t Wrap::memory(const wm::Call& call, unsigned threads) {

@@ -96,11 +96,11 @@ class Decoding final : public wm::Flow {
 
 }  // namespace
 
-bool Wrap::recognizes(std::string_view /*path*/, wm::Bytes head) {
-  if (head.size() < 4) return false;
+unsigned Wrap::bid(std::string_view /*path*/, wm::Bytes head) {
+  if (head.size() < 4) return 0;
   const std::uint32_t magic = wm::Cursor(head).u32();
-  return magic == ZSTD_MAGICNUMBER ||
-         (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+  const bool is_skippable = (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+  return magic == ZSTD_MAGICNUMBER || is_skippable ? 100 : 0;
 }
 
 // libzstd keeps a ring of input: a job for each worker, or the long matcher's window if that is

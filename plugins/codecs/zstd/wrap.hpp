@@ -6,7 +6,7 @@
 namespace zstd {
 
 struct Wrap {
-  static bool recognizes(std::string_view path, wm::Bytes head);
+  static unsigned bid(std::string_view path, wm::Bytes head);
   static std::uint64_t memory(const wm::Call& call, unsigned threads);
   static std::unique_ptr<wm::Flow> encoder(const wm::Call& call, unsigned threads);
   static std::unique_ptr<wm::Flow> decoder(std::uint64_t memory_limit);

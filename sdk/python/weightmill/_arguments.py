@@ -15,8 +15,8 @@ Globs: TypeAlias = str | Iterable[str]
 
 
 class Options(TypedDict, total=False):
-    base: AnyPath | None
-    """The model to pack against, or that an archive needs: a folder, a file or an archive."""
+    base: Paths | None
+    """The model to pack against, or that an archive needs: its folders, files or archives."""
     threads: int | None
     """By default, all that the process may use."""
     memory: int | None
@@ -50,6 +50,15 @@ def inputs_field(paths: Paths) -> list[bytes]:
     return [input_field(path) for path in listed]
 
 
+def optional_inputs_field(name: str, paths: Paths | None) -> list[bytes]:
+    """An empty list, as from a glob that found nothing, must not pass for None."""
+    if paths is None:
+        return []
+    if not (listed := inputs_field(paths)):
+        raise UsageError(f"{name} lists no paths")
+    return listed
+
+
 def globs_field(globs: Globs) -> list[str]:
     listed = [globs] if isinstance(globs, str) else list(globs)
     for glob in listed:
@@ -79,11 +88,10 @@ def options_field(options: Options) -> Field:
     check = options.get("check", "full")
     if check not in ("full", "fast"):
         raise UsageError(f"check takes 'full' or 'fast', not {check!r}")
-    base = options.get("base")
     return (
         count_field("threads", options.get("threads")),
         count_field("memory", options.get("memory")),
         check == "fast",
         inputs_field(options.get("plugin_dirs", ())),
-        b"" if base is None else input_field(base),
+        optional_inputs_field("base", options.get("base")),
     )

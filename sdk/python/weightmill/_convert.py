@@ -42,6 +42,8 @@ class ConvertResult:
     outputs: tuple[Path, ...]
     lost: tuple[Failure, ...]
     """What a salvage could not restore."""
+    exact: bool
+    """The output keeps whole files. An export of tensors does not."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,7 @@ def convert(
         seconds=reply.number() / 1e9,
         outputs=reply.items(lambda: Path(reply.text())),
         lost=_failures(reply),
+        exact=bool(reply.number()),
     )
 
 
@@ -136,7 +139,7 @@ def unpack(
 def verify(
     source: Paths,
     *,
-    against: AnyPath | None = None,
+    against: Paths | None = None,
     sha256: Mapping[str, str] | None = None,
     **options: Unpack[JobOptions],
 ) -> VerifyResult:
@@ -149,7 +152,7 @@ def verify(
         raise UsageError("sha256 lists no tensors")
     what = (
         arguments.inputs_field(source),
-        b"" if against is None else arguments.input_field(against),
+        arguments.optional_inputs_field("against", against),
     )
     digests = [(str(name), str(digest)) for name, digest in (sha256 or {}).items()]
     reply = _run("verify", what, digests, options)

@@ -88,10 +88,12 @@ class safe_open:
     ) -> None:
         inputs = arguments.inputs_field(path)
         paths = [os.fsdecode(name) for name in inputs]
+        base = arguments.optional_inputs_field("base", options.get("base"))
+        options["base"] = [os.fsdecode(name) for name in base] or None
         self._reopen = functools.partial(safe_open, paths, framework, device, **options)
         self._framework = Framework(framework, device)
-        has_base = options.get("base") is not None
-        self._stored: Model | None = Model.open(inputs, arguments.options_field(options), has_base)
+        fields = arguments.options_field(options)
+        self._stored: Model | None = Model.open(inputs, fields, has_base=bool(base))
         self._dequantised: Model | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:

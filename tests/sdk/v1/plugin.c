@@ -79,11 +79,43 @@ static wm_status constant_decode(wm_call* call, void* state, const wm_decoding* 
   return WM_OK;
 }
 
-/* ---- A wrap that inverts every byte of a file named *.not ---- */
+/* ---- A transform of two streams into one, the second added to the first ---- */
 
-static uint32_t wrap_recognizes(wm_text path, wm_bytes head) {
+static wm_status join_encode(wm_call* call, void* state, const wm_encoding* encoding) {
+  (void)state;
+  const wm_bytes first = encoding->inputs[0].bytes;
+  const wm_bytes second = encoding->inputs[1].bytes;
+  if (encoding->input_count != 2 || first.size != second.size) return WM_DECLINED;
+  uint8_t* joined = encoding->allocate(call, 2 * first.size);
+  if (!joined) return WM_ENVIRONMENT;
+  for (uint64_t i = 0; i < first.size; ++i) {
+    joined[i] = first.data[i];
+    joined[first.size + i] = (uint8_t)(first.data[i] + second.data[i]);
+  }
+  const wm_stream stream = {"joined", kU8, 0, {joined, 2 * first.size}};
+  return encoding->emit(call, &stream);
+}
+
+static wm_status join_decode(wm_call* call, void* state, const wm_decoding* decoding) {
+  (void)state;
+  const uint64_t size = decoding->inputs[0].size;
+  if (decoding->input_count != 2 || decoding->inputs[1].size != size ||
+      decoding->stream_count != 1 || decoding->streams[0].size != 2 * size) {
+    return call->fail(call, WM_DAMAGED, "these are not two streams of one size");
+  }
+  const uint8_t* joined = decoding->streams[0].data;
+  for (uint64_t i = 0; i < size; ++i) {
+    decoding->inputs[0].data[i] = joined[i];
+    decoding->inputs[1].data[i] = (uint8_t)(joined[size + i] - joined[i]);
+  }
+  return WM_OK;
+}
+
+/* ---- A wrap that inverts every byte, and is sure of a file named *.not ---- */
+
+static uint32_t wrap_bid(wm_text path, wm_bytes head) {
   (void)head;
-  return path.size > 4 && memcmp(path.data + path.size - 4, ".not", 4) == 0;
+  return path.size > 4 && memcmp(path.data + path.size - 4, ".not", 4) == 0 ? 100 : 1;
 }
 static uint64_t wrap_memory(wm_call* call, uint32_t threads) { return add_memory(call, threads); }
 static wm_status wrap_encode(wm_call* call, uint32_t threads, void** state) {
@@ -276,9 +308,12 @@ static const wm_plugin* const kPlugins[] = {
     SIZED(wm_plugin, 0, 1, "v1-constant", "Stores a constant once", NULL,
           OFFERS({WM_CODEC, SIZED(wm_step, 1, 1, 0, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL,
                                   constant_encode, constant_decode)})),
+    SIZED(wm_plugin, 0, 1, "v1-join", "Joins two streams", NULL,
+          OFFERS({WM_TRANSFORM, SIZED(wm_step, 1, 2, 0, 0, 0, NULL, "joined", NULL, NULL, NULL,
+                                      NULL, join_encode, join_decode)})),
     SIZED(wm_plugin, 0, 2, "v1-invert", "Inverts bytes", NULL,
-          OFFERS({WM_WRAP, SIZED(wm_wrap, wrap_recognizes, wrap_memory, wrap_encode, wrap_decode,
-                                 wrap_run, free)},
+          OFFERS({WM_WRAP,
+                  SIZED(wm_wrap, wrap_bid, wrap_memory, wrap_encode, wrap_decode, wrap_run, free)},
                  {WM_VIEW, SIZED(wm_view, view_plan, view_compute)})),
     SIZED(wm_plugin, 0, 2, "v1-tensor", "One tensor", NULL,
           OFFERS({WM_READER, SIZED(wm_reader, tensor_bid, describe, link_files)},

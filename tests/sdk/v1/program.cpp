@@ -39,7 +39,7 @@ void run(const std::string& source, const std::string& archive) {
                                     .memory = 0,
                                     .check = weightmill::Check::kFast,
                                     .plugin_dirs = {},
-                                    .base = "",
+                                    .base = std::vector<std::string>(),
                                     .on_note = [](const std::string& /*note*/) {},
                                     .on_progress =
                                         [](const weightmill::Progress& now) {
@@ -63,13 +63,13 @@ void run(const std::string& source, const std::string& archive) {
 
   const weightmill::TensorDigest wrong{.name = "w", .sha256 = std::string(64, '0')};
   const weightmill::VerifyResult checked = weightmill::verify({.inputs = {archive},
-                                                               .against = source,
+                                                               .against = {source},
                                                                .tensors = std::vector{wrong},
                                                                .exclude = {},
                                                                .part = {}});
   const weightmill::Failure failure = checked.failures.at(0);
   say("verified", checked.files, checked.digests, checked.tensors, failure.name);
-  if (packed.output_bytes == 0 || packed.tensors > 1 || checked.bytes == 0 ||
+  if (packed.output_bytes == 0 || !packed.exact || packed.tensors > 1 || checked.bytes == 0 ||
       failure.cause.empty() || packed.seconds + checked.seconds < 0 ||
       *weightmill::version() == '\0')
     say("?");

@@ -62,8 +62,8 @@ struct Step {
 };
 
 struct Wrap : wm::Flow {
-  static bool recognizes(std::string_view path, wm::Bytes head) {
-    return path == wm::as_text(head);
+  static unsigned bid(std::string_view path, wm::Bytes head) {
+    return path == wm::as_text(head) ? 100 : 0;
   }
   static std::uint64_t memory(const wm::Call& /*call*/, std::uint32_t threads) { return threads; }
   static std::unique_ptr<wm::Flow> encoder(const wm::Call& /*call*/, std::uint32_t threads) {
@@ -78,9 +78,7 @@ struct Wrap : wm::Flow {
 };
 
 struct Format {
-  static std::uint32_t bid(std::string_view path, wm::Bytes head) {
-    return Wrap::recognizes(path, head) ? 100 : 0;
-  }
+  static std::uint32_t bid(std::string_view path, wm::Bytes head) { return Wrap::bid(path, head); }
 
   static bool describe(const wm::Source& source, wm::Description& out) {
     wm::SourceCursor cursor(source, 0);

@@ -57,6 +57,15 @@ wm_status guard_void(wm_call* call, Body body) noexcept {
   return guard(call, body);
 }
 
+template <class Bidder>
+std::uint32_t bid(wm_text path, wm_bytes head) noexcept {
+  try {
+    return Bidder::bid(from_abi(path), from_abi(head));
+  } catch (...) {
+    return 0;
+  }
+}
+
 /// An ABI struct with its size set and all else zero.
 template <class Struct>
 Struct sized_struct() {

@@ -72,16 +72,4 @@ class SourceCursor : public CursorBase<SourceCursor> {
   std::vector<std::uint8_t> window_;
 };
 
-namespace detail {
-
-template <class Reader>
-std::uint32_t bid(wm_text path, wm_bytes head) noexcept {
-  try {
-    return Reader::bid(from_abi(path), from_abi(head));
-  } catch (...) {
-    return 0;
-  }
-}
-
-}  // namespace detail
 }  // namespace wm

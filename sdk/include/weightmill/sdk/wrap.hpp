@@ -1,6 +1,6 @@
 // Codecs around a whole file. A wrap is a class with
 //
-//   static bool recognizes(std::string_view path, wm::Bytes head);
+//   static unsigned bid(std::string_view path, wm::Bytes head);
 //   static std::uint64_t memory(const wm::Call&, unsigned threads);
 //   static std::unique_ptr<wm::Flow> encoder(const wm::Call&, unsigned threads);
 //   static std::unique_ptr<wm::Flow> decoder(std::uint64_t memory_limit);
@@ -29,13 +29,7 @@ namespace detail {
 template <class Wrap>
 wm_wrap wrap_table() {
   auto table = sized_struct<wm_wrap>();
-  table.recognizes = [](wm_text path, wm_bytes head) noexcept -> std::uint32_t {
-    try {
-      return Wrap::recognizes(from_abi(path), from_abi(head)) ? 1 : 0;
-    } catch (...) {
-      return 0;
-    }
-  };
+  table.bid = bid<Wrap>;
   table.memory = [](wm_call* call, std::uint32_t threads) {
     std::uint64_t bytes = 0;
     guard(call, [&] { bytes = Wrap::memory(Call(call), threads); });

@@ -189,8 +189,10 @@ typedef struct wm_flow {
 /* Calls on one state never overlap. */
 typedef struct wm_wrap {
   uint32_t struct_size;
-  /* Whether a file that starts with `head` is this codec's. */
-  uint32_t (*recognizes)(wm_text path, wm_bytes head);
+  /* From the first 4096 bytes of a file: 0 if it is not this codec's, and 100 if it surely is, so
+   * that a failure to decode it is damage. With any bid between, as a codec without a magic number
+   * makes, the host tries it and takes a failure for a no. */
+  uint32_t (*bid)(wm_text path, wm_bytes head);
   /* The memory that encoding takes. The host lowers `threads` until it fits. */
   uint64_t (*memory)(wm_call* call, uint32_t threads);
   /* The encoded bytes may not depend on `threads` or on how the input is cut. */

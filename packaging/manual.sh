@@ -39,6 +39,7 @@ page=$(
     roff "$help"
   done
   printf '%s\n' '.SH ENVIRONMENT' '.TP' '.B WEIGHTMILL_PLUGIN_PATH' \
-    'More folders to load plugins from, with colons between them.'
+    'More folders to load plugins from, with colons between them.' \
+    '.TP' '.B TMPDIR' 'The folder for scratch files (default: /var/tmp).'
 )
 printf '%s\n' "$page" | gzip -9n >"$2"

@@ -28,7 +28,7 @@ po::options_description describe_flags(const Flags& flags) {
       description.add_options()(flag.name, flag.help);
     } else {
       description.add_options()(flag.name, po::value<std::string>()->value_name(flag.value),
-                                flag.help);
+                                cat(flag.help, flag.repeats ? " (may repeat)" : "").c_str());
     }
   }
   return description;

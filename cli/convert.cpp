@@ -61,7 +61,8 @@ std::string summary_line(const ConvertRequest& request, const ConvertResult& res
                      time_and_rate(original, result.seconds));
 }
 
-int run_conversion(const Arguments& arguments, const char* recipe, Console& console) {
+int run_conversion(const Arguments& arguments, const char* recipe, bool exact_only,
+                   Console& console) {
   const ConvertRequest request{.inputs = arguments.inputs(),
                                .output = arguments.text("output"),
                                .recipe = arguments.text("recipe", recipe),
@@ -72,7 +73,8 @@ int run_conversion(const Arguments& arguments, const char* recipe, Console& cons
                                .volume_size = arguments.size("volume-size"),
                                .force = arguments.has("force"),
                                .allow_damaged = arguments.has("allow-damaged"),
-                               .salvage = arguments.has("salvage")};
+                               .salvage = arguments.has("salvage"),
+                               .exact_only = exact_only};
   if (arguments.has("dry-run")) return bench::dry_run(request, arguments, console);
   if (arguments.has("sample")) fail(WM_USAGE, "--sample goes with --dry-run");
   if (request.output.empty()) fail(WM_USAGE, "name the output with -o");
@@ -88,10 +90,6 @@ int run_conversion(const Arguments& arguments, const char* recipe, Console& cons
   return result.lost.empty() ? 0 : 1;
 }
 
-int run_default(const Arguments& arguments, Console& console) {
-  return run_conversion(arguments, "default", console);
-}
-
 }  // namespace
 
 Command convert_command() {
@@ -104,7 +102,9 @@ Command convert_command() {
           "'*attn*'\n",
           with_work_flags({kOutput, kRecipe, kSet, kTensor, kExclude, kPart, kVolumeSize,
                            kAllowDamaged, kSalvage, kDryRun, kSample, kForce}),
-          run_default};
+          [](const Arguments& arguments, Console& console) {
+            return run_conversion(arguments, "default", false, console);
+          }};
 }
 
 Command pack_command() {
@@ -116,7 +116,9 @@ Command pack_command() {
           "  weightmill pack model/ -o - | ssh far 'weightmill unpack - -o model'\n",
           with_work_flags({kOutput, kRecipe, kSet, kExclude, kPart, kVolumeSize, kAllowDamaged,
                            kDryRun, kSample, kForce}),
-          run_default};
+          [](const Arguments& arguments, Console& console) {
+            return run_conversion(arguments, "default", true, console);
+          }};
 }
 
 Command unpack_command() {
@@ -128,7 +130,7 @@ Command unpack_command() {
           "  weightmill unpack cut.mill -o rescued/ --salvage\n",
           with_work_flags({kOutput, kExclude, kPart, kSalvage, kForce}),
           [](const Arguments& arguments, Console& console) {
-            return run_conversion(arguments, "unpack", console);
+            return run_conversion(arguments, "unpack", true, console);
           }};
 }
 

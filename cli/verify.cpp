@@ -86,10 +86,12 @@ std::string verdict(const VerifyRequest& request, const VerifyResult& result) {
   if (!request.tensors || !request.against.empty()) {
     proofs.push_back(
         cat(counted(result.files, "file"), " (", result.digests, " checked by SHA-256)",
-            request.against.empty() ? "" : " identical with " + quote(join(request.against, " "))));
+            request.against.empty() ? "" : " identical with " + quote_all(request.against)));
   }
   if (request.tensors) proofs.push_back(counted(result.tensors, "tensor") + " as in the manifest");
-  return "OK: " + join(proofs);
+  if (!request.part || request.part->count == 1) return "OK: " + join(proofs);
+  return cat("OK for share ", request.part->index, " of ", request.part->count,
+             " alone: ", join(proofs));
 }
 
 int run_verify(const Arguments& arguments, Console& console) {

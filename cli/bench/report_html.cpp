@@ -66,8 +66,8 @@ class Page {
   explicit Page(const Json& report) : report_(report), results_(measured_results(report)) {}
 
   [[nodiscard]] std::string html() const {
-    const std::string title =
-        escaped("Lossless compression of " + name_of(report_.at("input").get<std::string>()));
+    const std::string title = escaped("Lossless compression of " +
+                                      name_of(report_.at("inputs").front().get<std::string>()));
     std::string page =
         cat(kPageHead, element("title", "", title), '\n', element("h1", "", title),
             paragraphs(setting_lines(report_), R"(class="note")"),

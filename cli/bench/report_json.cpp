@@ -185,6 +185,12 @@ void add_best(const Best& best, const std::string& path, Json& json) {
           choices.empty() ? best.candidate->name + " for every type" : join(choices), '.')));
 }
 
+Json paths_json(const Names& paths) {
+  Json list = Json::array();
+  for (const std::string& path : paths) list.push_back(valid_utf8(path));
+  return list;
+}
+
 }  // namespace
 
 Names breakdown_names() { return {"type", "category", "tensor", "stream", "step"}; }
@@ -192,18 +198,17 @@ Names breakdown_names() { return {"type", "category", "tensor", "stream", "step"
 Json report_json(const Report& report) {
   const Experiment& experiment = report.experiment;
   const Method& method = experiment.method;
-  Json json{
-      {"input", valid_utf8(join(report.inputs, " "))},
-      {"input_bytes", experiment.input_bytes()},
-      {"input_sha256", digest_json(experiment)},
-      {"base", experiment.base ? Json(valid_utf8(join(experiment.base->paths(), " "))) : Json()},
-      {"versions", versions_json(experiment)},
-      {"cpu", processor_name()},
-      {"threads", experiment.host().threads},
-      {"sample", nullptr},
-      {"link", nullptr},
-      {"verdict", Json::array()},
-      {"results", Json::array()}};
+  Json json{{"inputs", paths_json(report.inputs)},
+            {"input_bytes", experiment.input_bytes()},
+            {"input_sha256", digest_json(experiment)},
+            {"base", paths_json(experiment.base ? experiment.base->paths() : Names())},
+            {"versions", versions_json(experiment)},
+            {"cpu", processor_name()},
+            {"threads", experiment.host().threads},
+            {"sample", nullptr},
+            {"link", nullptr},
+            {"verdict", Json::array()},
+            {"results", Json::array()}};
   if (experiment.is_sampled()) json["sample"] = {{"bytes", method.sample}, {"seed", method.seed}};
   if (method.link > 0) {
     json["link"] = {{"bits_per_second", 8 * method.link},

@@ -209,9 +209,11 @@ std::vector<const Json*> measured_results(const Json& report) {
 
 Names setting_lines(const Json& report) {
   const auto text = [&](const char* key) { return report.at(key).get<std::string>(); };
-  Names lines{cat("Input: ", text("input"), ", ", with_commas(report.at("input_bytes")), " bytes")};
+  const auto paths = [&](const char* key) { return join(report.at(key).get<Names>()); };
+  Names lines{
+      cat("Input: ", paths("inputs"), ", ", with_commas(report.at("input_bytes")), " bytes")};
   if (!report.at("input_sha256").is_null()) lines.push_back("SHA-256: " + text("input_sha256"));
-  if (!report.at("base").is_null()) lines.push_back("Base: " + text("base"));
+  if (!report.at("base").empty()) lines.push_back("Base: " + paths("base"));
   lines.push_back(cat("Machine: ", text("cpu"), ", ", counted(report.at("threads"), "thread"),
                       ", weightmill ", version()));
   const std::vector<const Json*> results = measured_results(report);

@@ -106,6 +106,12 @@ std::string counted(u64 count, std::string_view noun) {
   return cat(count, ' ', noun, count == 1 ? "" : "s");
 }
 
+std::string quote_all(const Names& names) {
+  Names quoted;
+  for (const std::string& name : names) quoted.push_back(quote(name));
+  return join(quoted);
+}
+
 std::string unknown_name(std::string_view kind, std::string_view name, const Names& valid) {
   const std::string sentence = cat("unknown ", kind, ' ', quote(name));
   if (valid.empty()) return sentence + "; there are none";
@@ -113,6 +119,11 @@ std::string unknown_name(std::string_view kind, std::string_view name, const Nam
   const auto nearest = std::min_element(valid.begin(), valid.end(), [&](auto& a, auto& b) {
     return edit_distance(wanted, a) < edit_distance(wanted, b);
   });
+  constexpr std::size_t kMostChoices = 32;
+  const bool is_near =
+      2 * edit_distance(wanted, *nearest) <= std::max(wanted.size(), nearest->size());
+  if (!is_near && valid.size() <= kMostChoices)
+    return cat(sentence, "; the choices are ", quote_all(valid));
   return cat(sentence, "; did you mean ", quote(*nearest), '?');
 }
 

@@ -17,6 +17,8 @@ std::string printable(std::string_view text);
 std::string valid_utf8(std::string_view text);
 /// Printable, in single quotes.
 std::string quote(std::string_view text);
+/// Each quoted, with commas between.
+std::string quote_all(const Names& names);
 
 std::string lower_case(std::string_view text);
 std::string upper_case(std::string_view text);
@@ -26,7 +28,7 @@ std::string join(const Names& names, std::string_view separator = ", ");
 /// "1 file", "2 files".
 std::string counted(u64 count, std::string_view noun);
 
-/// "unknown KIND 'name'; did you mean 'nearest'?"
+/// "unknown KIND 'name'; did you mean 'nearest'?", or with all the choices if none is near.
 std::string unknown_name(std::string_view kind, std::string_view name, const Names& valid);
 
 /// Shell-style matching, in which `*` also matches "/".

@@ -123,12 +123,10 @@ void Catalog::add_tensor(const wm::Tensor& tensor, bool set_aside) {
 
 void Catalog::add_attribute(const wm::Attribute& attribute) {
   check_limit(attributes.size() + 1, limits::kAttributes, "the number of attributes");
-  if (attribute.file >= files.size() || attribute.kind < WM_ATTRIBUTE_TEXT ||
-      attribute.kind > WM_ATTRIBUTE_BOOL) {
+  if (attribute.file >= files.size()) {
     damaged("the attribute ", quote(attribute.key), " is invalid");
   }
-  attributes.push_back(
-      {std::string(attribute.key), std::string(attribute.value), attribute.kind, attribute.file});
+  attributes.push_back({std::string(attribute.key), std::string(attribute.value), attribute.file});
 }
 
 void Catalog::add_from(const Catalog& other, const std::vector<bool>& keep) {
@@ -142,7 +140,7 @@ void Catalog::add_from(const Catalog& other, const std::vector<bool>& keep) {
     if (keep[entry.file]) add_tensor(tensor, entry.set_aside);
   }
   for (const AttributeEntry& entry : other.attributes) {
-    if (keep[entry.file]) add_attribute({entry.key, entry.value, entry.kind, index[entry.file]});
+    if (keep[entry.file]) add_attribute({entry.key, entry.value, index[entry.file]});
   }
 }
 

@@ -40,10 +40,9 @@ struct TensorEntry {
 struct AttributeEntry {
   std::string key;
   std::string value;
-  std::uint32_t kind;
   u64 file;
 
-  [[nodiscard]] wm::Attribute view() const { return {key, value, kind, file}; }
+  [[nodiscard]] wm::Attribute view() const { return {key, value, file}; }
 };
 
 /// Everything enters through the add functions, which refuse what is invalid or past a limit,

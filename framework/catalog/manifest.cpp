@@ -158,7 +158,7 @@ std::vector<std::uint8_t> write_manifest(const Catalog& catalog, const Layout& l
   for (const TensorEntry& tensor : catalog.tensors) write_tensor(tensor, last_end, out);
   out.varint(catalog.attributes.size());
   for (const AttributeEntry& attribute : catalog.attributes) {
-    out.varint(attribute.file).varint(attribute.kind).sized(attribute.key).sized(attribute.value);
+    out.varint(attribute.file).sized(attribute.key).sized(attribute.value);
   }
   return out.release();
 }
@@ -175,8 +175,6 @@ Manifest read_manifest(Bytes bytes) {
   for (u64 left = in.varint(limits::kAttributes, "the number of attributes"); left > 0; --left) {
     wm::Attribute attribute;
     attribute.file = in.varint();
-    attribute.kind =
-        static_cast<std::uint32_t>(in.varint(WM_ATTRIBUTE_BOOL, "an attribute's kind"));
     attribute.key = wm::as_text(in.sized());
     attribute.value = wm::as_text(in.sized());
     catalog.add_attribute(attribute);

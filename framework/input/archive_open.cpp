@@ -92,7 +92,10 @@ void ArchiveStore::adopt(Manifest manifest) {
   layout_hash_ = manifest.layout_hash;
   layout_ = std::move(manifest.layout);
   catalog_ = std::move(manifest.catalog);
-  for (const FileEntry& file : catalog_.files) file_sizes_.push_back(file.size);
+  for (const FileEntry& file : catalog_.files) {
+    file_sizes_.push_back(file.size);
+    file_paths_.push_back(file.path);
+  }
 }
 
 void ArchiveStore::set_manifest(Bytes bytes) { adopt(read_manifest(bytes)); }

@@ -117,7 +117,8 @@ Bytes ArchiveStore::decode(const Chunk& chunk, Buffer direct, Workspace& workspa
       chunk.record_size == 0 ? foreign_record(chunk, arena) : read_record(load(chunk, arena));
   require_memory(std::accumulate(record.sizes.begin(), record.sizes.end(), u64{0}));
   Buffer lent;
-  if (record.loan) borrow(*record.loan, lent = arena.allocate(record.chunk_size()), workspace);
+  if (record.loan)
+    borrow(*record.loan, chunk.file, lent = arena.allocate(record.chunk_size()), workspace);
   if (!direct.empty()) {
     workspace.coder.decode(record, lent, direct);
     return direct;
@@ -130,11 +131,13 @@ Bytes ArchiveStore::decode(const Chunk& chunk, Buffer direct, Workspace& workspa
   return cache[0].bytes.bytes();
 }
 
-void ArchiveStore::borrow(const Loan& loan, Buffer into, Workspace& workspace) const {
+void ArchiveStore::borrow(const Loan& loan, u64 file, Buffer into, Workspace& workspace) const {
   // A pipe's summary is still on its way.
   const auto needed = [&] { return describe_base(is_pipe() ? Needs() : needs_); };
   if (!base_) fail(WM_USAGE, "it needs ", needed(), "; name that with --base");
-  at([&] { return "it needs " + needed(); }, [&] { base_->lend(loan, into, workspace); });
+  // A salvage may find a record of a file that no list names.
+  const std::string_view path = file < file_paths_.size() ? file_paths_[file] : std::string_view();
+  at([&] { return "it needs " + needed(); }, [&] { base_->lend(loan, path, into, workspace); });
 }
 
 void ArchiveStore::require_decodable(Run& run) const {
@@ -156,7 +159,7 @@ void ArchiveStore::require_decodable(Run& run) const {
       // Damage is no fault of the base. Decoding will report it, with its file and tensor.
       if (error.status() != WM_DAMAGED) throw;
     }
-    if (head.loan) borrow(*head.loan, arena.allocate(head.chunk_size()), workspace);
+    if (head.loan) borrow(*head.loan, chunk.file, arena.allocate(head.chunk_size()), workspace);
   };
   at([&] { return quote(name()); },
      [&] {

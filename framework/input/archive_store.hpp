@@ -11,8 +11,9 @@ namespace weightmill {
 class Lender {
  public:
   virtual ~Lender() = default;
-  /// Fails unless the bytes have the loan's checksum.
-  virtual void lend(const Loan& loan, Buffer into, Workspace& workspace) const = 0;
+  /// Fails unless the bytes have the loan's checksums. `path` is of the file that borrows them.
+  virtual void lend(const Loan& loan, std::string_view path, Buffer into,
+                    Workspace& workspace) const = 0;
 };
 
 class ArchiveStore : public Store {
@@ -102,7 +103,7 @@ class ArchiveStore : public Store {
   /// Decodes into `direct`, or if that is empty into the workspace's cache.
   Bytes decode(const Chunk& chunk, Buffer direct, Workspace& workspace) const;
   Record foreign_record(const Chunk& chunk, Arena& arena) const;
-  void borrow(const Loan& loan, Buffer into, Workspace& workspace) const;
+  void borrow(const Loan& loan, u64 file, Buffer into, Workspace& workspace) const;
 
   static inline std::atomic<u64> last_serial = 0;
 
@@ -113,6 +114,7 @@ class ArchiveStore : public Store {
   std::shared_ptr<const Lender> base_;
   Catalog catalog_;
   std::vector<u64> file_sizes_;
+  Names file_paths_;
   std::vector<std::optional<Digest>> digests_;
   std::optional<u64> layout_hash_;
   std::shared_ptr<const std::atomic<u64>> wrapped_size_;

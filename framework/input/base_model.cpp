@@ -20,13 +20,11 @@ std::optional<std::string_view> without_prefix(std::string_view name, std::size_
 }
 
 bool can_lend(const TensorEntry& base, const TensorEntry& tensor) {
-  return wm::is(base.type, tensor.type.name) && base.parts.size() == tensor.parts.size() &&
-         base.shape.size() == tensor.shape.size() &&
+  return !base.name.empty() && wm::is(base.type, tensor.type.name) &&
+         base.parts.size() == tensor.parts.size() && base.shape.size() == tensor.shape.size() &&
          (base.shape.empty() ||
           std::equal(base.shape.begin() + 1, base.shape.end(), tensor.shape.begin() + 1));
 }
-
-std::string show(const Names& paths) { return quote(join(paths, " ")); }
 
 }  // namespace
 
@@ -44,60 +42,78 @@ std::shared_ptr<const BaseModel> BaseModel::open(const Names& paths, Run& run) {
 }
 
 BaseModel::BaseModel(Names paths, Input input, Host& host)
-    : paths_(std::move(paths)), input_(std::move(input)), tensors_(input_, {}, host) {
+    : paths_(std::move(paths)),
+      input_(std::move(input)),
+      tensors_(TensorSet::everything_in(input_, host)) {
   // Many tensors may end alike ("weight"); the first few are as good as any.
   constexpr std::size_t kMostCandidates = 8;
   for (std::size_t dropped = 0; dropped <= kLongestPrefix; ++dropped) {
-    for (const TensorEntry* tensor : tensors_.entries()) {
-      const auto ending = without_prefix(tensor->name, dropped);
+    for (u64 tensor = 0; tensor < tensors_.size(); ++tensor) {
+      const auto ending = without_prefix(tensors_[tensor].name, dropped);
       if (ending && by_ending_[*ending].size() < kMostCandidates)
         by_ending_[*ending].push_back(tensor);
     }
   }
+  for (u64 tensor = 0; tensor < tensors_.size(); ++tensor) {
+    const TensorEntry& entry = tensors_[tensor];
+    by_name_[entry.name].push_back(tensor);
+    by_path_and_name_.try_emplace({input_.catalog.files[entry.file].path, entry.name}, tensor);
+  }
 }
 
-const TensorEntry* BaseModel::counterpart(const TensorEntry& tensor, std::string_view path) const {
-  if (!tensor.strides.empty()) return nullptr;
-  if (const std::optional<u64> twin = tensors_.find(name_in_file(path, tensor.name))) {
-    if (can_lend(tensors_[*twin], tensor)) return &tensors_[*twin];
-  }
+std::optional<u64> BaseModel::counterpart(const TensorEntry& tensor, std::string_view path) const {
+  if (!tensor.strides.empty()) return std::nullopt;
+  const auto twin = by_path_and_name_.find({path, tensor.name});
+  if (twin != by_path_and_name_.end() && can_lend(tensors_[twin->second], tensor))
+    return twin->second;
   for (std::size_t dropped = 0; dropped <= kLongestPrefix; ++dropped) {
     const auto ending = without_prefix(tensor.name, dropped);
     const auto found = ending ? by_ending_.find(*ending) : by_ending_.end();
     if (found == by_ending_.end()) continue;
-    for (const TensorEntry* candidate : found->second) {
-      if (!candidate->name.empty() && can_lend(*candidate, tensor)) return candidate;
+    for (const u64 candidate : found->second) {
+      if (can_lend(tensors_[candidate], tensor)) return candidate;
     }
   }
-  return nullptr;
+  return std::nullopt;
 }
 
-void BaseModel::read(std::span<const LentRange> ranges, Buffer into, Workspace& workspace) const {
-  for (const LentRange& range : ranges) {
+void BaseModel::lend(const Loan& loan, std::string_view path, Buffer into,
+                     Workspace& workspace) const {
+  for (const LentRange& range : loan.ranges) {
     const Buffer bytes = into.first(range.size);
     into = into.subspan(range.size);
     if (range.tensor.empty()) {
       std::fill(bytes.begin(), bytes.end(), 0);
-      continue;
+    } else {
+      lend(range, path, bytes, workspace);
     }
-    const std::optional<u64> tensor = tensors_.find(range.tensor);
-    if (!tensor || range.part >= tensors_[*tensor].parts.size() ||
-        range.offset + range.size > tensors_[*tensor].parts[range.part].size) {
-      damaged(show(paths_), " is the wrong base: its tensor ", quote(range.tensor),
-              tensor ? " is too small" : " is missing");
-    }
-    tensors_.read(*tensor, range.part, range.offset, bytes, workspace);
   }
 }
 
-void BaseModel::lend(const Loan& loan, Buffer into, Workspace& workspace) const {
-  read(loan.ranges, into, workspace);
-  if (xxh3(into) == loan.checksum) return;
-  Names names;
-  for (const LentRange& range : loan.ranges) {
-    if (!range.tensor.empty() && names.size() < 3) names.push_back(quote(range.tensor));
-  }
-  damaged(show(paths_), " is the wrong base: the values differ in ", join(names, " or "));
+void BaseModel::lend(const LentRange& range, std::string_view path, Buffer into,
+                     Workspace& workspace) const {
+  const char* fault = " is missing";
+  std::string damage;  // In one copy of a tensor, which must not keep a sound copy from lending.
+  const auto lends = [&](u64 tensor) {
+    const std::vector<wm::Part>& parts = tensors_[tensor].parts;
+    fault = " has another size or other values";
+    if (range.part >= parts.size() || range.offset + range.size > parts[range.part].size)
+      return false;
+    try {
+      tensors_.read(tensor, range.part, range.offset, into, workspace);
+    } catch (const Error& error) {
+      if (error.status() != WM_DAMAGED) throw;
+      damage = error.what();
+      return false;
+    }
+    return xxh3(into) == range.checksum;
+  };
+  const auto twin = by_path_and_name_.find({path, range.tensor});
+  if (twin != by_path_and_name_.end() && lends(twin->second)) return;
+  const auto namesakes = by_name_.find(range.tensor);
+  if (namesakes != by_name_.end() && std::ranges::any_of(namesakes->second, lends)) return;
+  if (!damage.empty()) damaged(damage);
+  damaged(quote_all(paths_), " is the wrong base: its tensor ", quote(range.tensor), fault);
 }
 
 void attach_base(Input& input, const std::shared_ptr<const BaseModel>& base) {

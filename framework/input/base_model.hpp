@@ -13,25 +13,32 @@ class BaseModel : public Lender {
   BaseModel(Names paths, Input input, Host& host);
 
   /// The tensor with the same name, give or take a model's prefix, the same type, and the same
-  /// shape but for its first dimension, which grows with a vocabulary. Null if there is none.
-  /// Where several files have the name, the one at the tensor's own `path` comes first.
-  [[nodiscard]] const TensorEntry* counterpart(const TensorEntry& tensor,
+  /// shape but for its first dimension, which grows with a vocabulary. Where several files have the
+  /// name, the one at the tensor's own `path` comes first.
+  [[nodiscard]] std::optional<u64> counterpart(const TensorEntry& tensor,
                                                std::string_view path) const;
 
-  /// Reads the ranges one after another.
-  void read(std::span<const LentRange> ranges, Buffer into, Workspace& workspace) const;
-  void lend(const Loan& loan, Buffer into, Workspace& workspace) const override;
+  /// Takes each range from whichever tensor of its name has its checksum.
+  void lend(const Loan& loan, std::string_view path, Buffer into,
+            Workspace& workspace) const override;
 
   [[nodiscard]] const Names& paths() const { return paths_; }
   [[nodiscard]] const Input& input() const { return input_; }
   [[nodiscard]] const TensorSet& tensors() const { return tensors_; }
 
  private:
+  /// Numbers in `tensors_`, in order of precedence.
+  using Tensors = std::vector<u64>;
+
+  void lend(const LentRange& range, std::string_view path, Buffer into, Workspace& workspace) const;
+
   Names paths_;
   Input input_;
   TensorSet tensors_;
+  std::unordered_map<std::string_view, Tensors> by_name_;
   /// By name, and by what is left of it without a prefix. Fuller names come first.
-  std::unordered_map<std::string_view, std::vector<const TensorEntry*>> by_ending_;
+  std::unordered_map<std::string_view, Tensors> by_ending_;
+  std::map<std::pair<std::string_view, std::string_view>, u64> by_path_and_name_;
 };
 
 /// Gives an input's archives their base, and keeps outputs off the base's files.

@@ -14,6 +14,14 @@ class Describer {
   Describer(Input& input, std::vector<u64> files, const DescribeRules& rules, Run& run)
       : input_(input), files_(std::move(files)), rules_(rules), run_(run), workspace_(run.host) {}
 
+  Describer(const Describer&) = delete;
+  Describer& operator=(const Describer&) = delete;
+  ~Describer() {
+    for (const auto& [reader, state] : link_states_) {
+      if (state != nullptr && reader->end_links != nullptr) reader->end_links(state);
+    }
+  }
+
   void run() {
     for (const u64 file : files_) describe(file);
     // Linking may fetch more files, which are linked in their turn.
@@ -39,7 +47,7 @@ class Describer {
     }
     void link() {
       const wm_linking table{sizeof(wm_linking), file_, catalog_table(), find, set_aside};
-      finish(reader_.link(this, &source_, &table));
+      finish(reader_.link(this, &describer_.link_states_[&reader_], &source_, &table));
     }
     void read_source(u64 offset, Buffer into) {
       require_within(offset, into.size(), source_.size);
@@ -166,6 +174,7 @@ class Describer {
   Run& run_;
   Host::Lease workspace_;
   std::unordered_map<std::string_view, u64> by_path_;
+  std::map<const wm_reader*, void*> link_states_;
 };
 
 }  // namespace

@@ -34,7 +34,7 @@ auto version_of(const Status& s) {
 
 DiskStore::DiskStore(const std::string& path, const Status& status)
     : Store(path), real_path_(real_path(path)), status_(status) {
-  digest_ = digest_in_name(name_of(real_path_));
+  if (S_ISREG(status.st_mode)) digest_ = digest_in_name(name_of(real_path_));
   if (open_files < kMostOpenFiles) {
     file_ = File(path, O_RDONLY);
     ++open_files;

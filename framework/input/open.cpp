@@ -51,8 +51,9 @@ class InputOpener {
     if (request_.archives_only) damaged(quote(folder), " is a folder, not an archive");
     const bool is_dots = name_of(folder) == "." || name_of(folder) == "..";
     const std::string prefix = keep_name ? name_of(is_dots ? real_path(folder) : folder) : "";
-    for (const FoundFile& found : walk_folder(folder, request_.exclude)) {
-      add_from_disk(join_path(folder, found.path), join_path(prefix, found.path), found.status);
+    for (const FoundFile& found : walk_folder(folder, prefix, request_.exclude)) {
+      const std::string path = found.path.empty() ? prefix : join_path(prefix, found.path);
+      add_from_disk(join_path(folder, found.path), path, found.status);
     }
   }
 

@@ -76,24 +76,40 @@ TensorSet::TensorSet(const Input& input, std::vector<Settings> views, Host& host
   }
 }
 
+TensorSet::TensorSet(const Input& input, Host& host) : input_(input), notes_(host.notes) {
+  for (const TensorEntry* tensor : in_order_of_precedence()) {
+    model_.push_back(add_stored(*tensor, tensor->name));
+    entries_.push_back(model_.back()->shown);
+  }
+}
+
+// The order in which files were named, or spread over volumes, must not decide who gets a name.
+std::vector<const TensorEntry*> TensorSet::in_order_of_precedence() const {
+  const Catalog& catalog = input_.catalog;
+  std::map<std::pair<std::ptrdiff_t, std::string_view>, u64> files;
+  for (u64 file = 0; file < catalog.files.size(); ++file) {
+    const std::string& path = catalog.files[file].path;
+    files[{std::count(path.begin(), path.end(), '/'), path}] = file;
+  }
+  std::vector<u64> ranks(catalog.files.size());
+  for (u64 rank = 0; const auto& file : files) ranks[file.second] = rank++;
+
+  std::vector<const TensorEntry*> tensors;
+  for (const TensorEntry& tensor : catalog.tensors) tensors.push_back(&tensor);
+  std::ranges::stable_sort(tensors, {}, [&](const TensorEntry* tensor) {
+    return std::pair(tensor->set_aside, ranks[tensor->file]);
+  });
+  return tensors;
+}
+
 // A folder often holds the same weights in two formats, and then the second file is passed over.
-// Any other tensor whose name is taken gets its file's path in front. Shallow files come first.
+// Any other tensor whose name is taken gets its file's path in front.
 std::vector<const TensorSet::Node*> TensorSet::name_tensors() {
   const Catalog& catalog = input_.catalog;
-  std::vector<std::ptrdiff_t> depths;
-  for (const FileEntry& file : catalog.files) {
-    depths.push_back(std::count(file.path.begin(), file.path.end(), '/'));
-  }
-  std::vector<const TensorEntry*> tensors;
-  for (const TensorEntry& tensor : catalog.tensors) {
-    if (!tensor.set_aside) tensors.push_back(&tensor);
-  }
-  std::stable_sort(tensors.begin(), tensors.end(),
-                   [&](auto* a, auto* b) { return depths[a->file] < depths[b->file]; });
-
   std::vector<const Node*> nodes;
   std::unordered_map<std::string_view, const TensorEntry*> taken;
-  for (const TensorEntry* tensor : tensors) {
+  for (const TensorEntry* tensor : in_order_of_precedence()) {
+    if (tensor->set_aside) break;
     std::string name = tensor->name;
     if (const auto clash = taken.find(name); clash != taken.end()) {
       const TensorEntry& first = *clash->second;
@@ -106,9 +122,8 @@ std::vector<const TensorSet::Node*> TensorSet::name_tensors() {
         notes_.add(both + " in another format; those tensors are left out");
         continue;
       }
-      notes_.add(
-          cat(both, "; those tensors are named like ", quote(name_in_file(ours.path, "NAME"))));
-      name = name_in_file(ours.path, name);
+      notes_.add(cat(both, "; those tensors are named like ", quote(ours.path + ":NAME")));
+      name = cat(ours.path, ':', name);
       // Only a file that repeats a name within itself needs the number.
       while (taken.contains(name)) name = cat(name, ':', nodes.size());
     }

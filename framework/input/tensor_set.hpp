@@ -7,17 +7,14 @@
 
 namespace weightmill {
 
-/// What a tensor is called when another file has its name.
-inline std::string name_in_file(std::string_view path, std::string_view name) {
-  return cat(path, ':', name);
-}
-
 class TensorSet {
  public:
   /// `input` must outlive it. If `on_refusal` is set, a tensor that a view refuses goes there and
   /// is left out.
   TensorSet(const Input& input, std::vector<Settings> views, Host& host,
             const std::function<void(const TensorEntry&, const Error&)>& on_refusal = {});
+  /// Every tensor of every file, under its own name. Names may then repeat, and find() finds none.
+  static TensorSet everything_in(const Input& input, Host& host) { return {input, host}; }
   TensorSet(const TensorSet&) = delete;
   TensorSet& operator=(const TensorSet&) = delete;
 
@@ -41,6 +38,8 @@ class TensorSet {
  private:
   class ComputeCall;
 
+  TensorSet(const Input& input, Host& host);
+
   /// A tensor as it is stored, or as a view computes it from another.
   struct Node {
     const TensorEntry* shown;
@@ -49,6 +48,8 @@ class TensorSet {
     const Settings* view = nullptr;
   };
 
+  /// Those of the model, then those set aside. Shallow files come first, then by path.
+  [[nodiscard]] std::vector<const TensorEntry*> in_order_of_precedence() const;
   std::vector<const Node*> name_tensors();
   const Node* add_stored(const TensorEntry& stored, const std::string& name);
   /// Null if the view drops the tensor.

@@ -24,9 +24,9 @@ struct FolderWalk {
     const std::size_t before = found.size();
     for (const std::string& name : list_folder(full)) {
       const std::string child = join_path(path, name);
-      if (!is_staging_name(name) && !is_excluded(exclude, child)) visit(child);
+      if (!is_staging_name(name) && !is_excluded(exclude, join_path(prefix, child))) visit(child);
     }
-    if (found.size() == before && !path.empty()) add(path, status);
+    if (found.size() == before && !(path.empty() && prefix.empty())) add(path, status);
     ancestors.erase(identity_of(status));
   }
 
@@ -38,6 +38,7 @@ struct FolderWalk {
   }
 
   const std::string& root;
+  const std::string& prefix;
   const Names& exclude;
   Identities ancestors = {};
   std::vector<FoundFile> found = {};
@@ -55,8 +56,10 @@ Status require_status(const std::string& path) {
   fail_errno("open", path);
 }
 
-std::vector<FoundFile> walk_folder(const std::string& folder, const Names& exclude) {
-  FolderWalk walk{folder, exclude};
+std::vector<FoundFile> walk_folder(const std::string& folder, const std::string& prefix,
+                                   const Names& exclude) {
+  if (!prefix.empty() && is_excluded(exclude, prefix)) return {};
+  FolderWalk walk{folder, prefix, exclude};
   walk.visit("");
   std::sort(walk.found.begin(), walk.found.end(),
             [](const FoundFile& a, const FoundFile& b) { return a.path < b.path; });

@@ -22,6 +22,16 @@ std::string_view without_last_slashes(std::string_view path) {
   return path;
 }
 
+/// Where standard error is closed, a new file would take its number, and with it every message.
+int off_standard_streams(int descriptor) {
+  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
+  const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  const int cause = errno;
+  close(descriptor);
+  errno = cause;
+  return moved;
+}
+
 std::optional<Status> query(int (*function)(const char*, Status*), const std::string& path) {
   Status status{};
   if (function(path.c_str(), &status) == 0) return status;
@@ -126,7 +136,7 @@ std::string read_text_file(const std::string& path, u64 limit) {
 }
 
 File::File(const std::string& path, int flags, mode_t mode, const std::string& name)
-    : descriptor_(open(path.c_str(), flags | O_CLOEXEC, mode)) {
+    : descriptor_(off_standard_streams(open(path.c_str(), flags | O_CLOEXEC, mode))) {
   if (descriptor_ < 0)
     fail_errno((flags & O_CREAT) ? "create" : "open", name.empty() ? path : name);
   name_ = name.empty() ? path : name;
@@ -142,8 +152,9 @@ File File::standard(int descriptor) {
 
 File File::adopt(int descriptor, std::string name) {
   File file;
-  file.descriptor_ = descriptor;
+  file.descriptor_ = off_standard_streams(descriptor);
   file.name_ = std::move(name);
+  if (!file) fail_errno("use", file.name_);
   return file;
 }
 
@@ -156,7 +167,7 @@ File File::scratch() {
   const std::string folder = scratch_folder();
   File file;
   file.name_ = join_path(folder, "weightmill-XXXXXX");
-  file.descriptor_ = mkostemp(file.name_.data(), O_CLOEXEC);
+  file.descriptor_ = off_standard_streams(mkostemp(file.name_.data(), O_CLOEXEC));
   if (!file) fail_errno("create a scratch file (TMPDIR chooses where) in", folder);
   unlink(file.name_.c_str());
   return file;

@@ -77,6 +77,7 @@ class FolderOutput : public Output {
         fail(WM_FAULT, "the writer left ", quote(member.path), " unfinished");
       }
     }
+    if (merging_ && members_.empty()) return;
     if (!staging_) start("");
     if (merging_) return merge();
     for (const std::string& folder : folders_) sync_folder(staged(folder));

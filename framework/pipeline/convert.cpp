@@ -13,6 +13,10 @@ namespace {
 void check_flags(const ConvertRequest& request, const Recipe& recipe) {
   const std::uint32_t needs = recipe.writer_table().needs;
   const std::string writer = "the writer " + quote(recipe.writer->plugin().name);
+  if (request.exact_only && needs == WM_NEEDS_TENSORS) {
+    fail(WM_USAGE, writer,
+         " exports tensors, from which the files cannot be restored; use convert for that");
+  }
   if (request.part) check_share(*request.part);
   if (request.part && request.volume_size != 0)
     fail(WM_USAGE, "give --part or --volume-size, not both");
@@ -49,6 +53,12 @@ void keep_intact_files(Conversion& conversion, Run& run) {
       conversion.lost.push_back({input.catalog.files[file].path, cause});
       intact[file] = false;
     }
+  }
+  for (u64 file = 0; file < intact.size(); ++file) {
+    if (!intact[file] || input.expected_digest(file)) continue;
+    run.host.notes.add(
+        cat("warning: ", quote(input.origins[file].store->name()),
+            " has no SHA-256 left, so only the checksums of its chunks vouch for its files"));
   }
   input = input.subset(intact);
 }

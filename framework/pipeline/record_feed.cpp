@@ -60,22 +60,18 @@ std::optional<Piece> RecordFeed::next() {
   while (const Task* task = executor_ ? executor_->next() : nullptr) {
     run_.advance(task->holds.size);
     if (plan_.chunks[task->ticket].span->is_copy) continue;
-    note_needs(task->record.bytes());
+    note_needs(plan_.chunks[task->ticket], task->record.bytes());
     return Piece{task->holds, task->record.bytes()};
   }
   executor_.reset();
   return std::nullopt;
 }
 
-void RecordFeed::note_needs(Bytes record) {
+void RecordFeed::note_needs(const PlannedChunk& chunk, Bytes record) {
   const Record head = read_record_head(record);
   for (const StoredStep& step : head.steps) needs_.steps[step.name] = step.wire_version;
   if (!head.loan) return;
-  const TensorSet& lender = base_->tensors();
-  for (const LentRange& range : head.loan->ranges) {
-    if (!range.tensor.empty())
-      base_files_used_[lender[lender.find(range.tensor).value()].file] = true;
-  }
+  for (const u64 file : encoder_.lending_files(chunk)) base_files_used_[file] = true;
 }
 
 Bytes RecordFeed::manifest() {

@@ -27,7 +27,7 @@ class RecordFeed : public Records, private Stage {
   void in_order(Task& task) override;
   bool work_ahead(Workspace& workspace) override;
 
-  void note_needs(Bytes record);
+  void note_needs(const PlannedChunk& chunk, Bytes record);
   void list_base_files();
   void warn_of_a_base_among_the_inputs() const;
 

@@ -36,6 +36,7 @@ class Comparison {
       }
     }
     for (auto left = theirs.begin(); !is_partial && left != theirs.end(); ++left) {
+      if (is_emptied_by_exclusion(left->second)) continue;
       failures.push_back(
           {std::string(left->first), source_.show(left->second) + " is only in the source"});
     }
@@ -57,29 +58,42 @@ class Comparison {
   [[nodiscard]] const Input& source() const { return source_; }
 
  private:
+  [[nodiscard]] bool is_emptied_by_exclusion(u64 file) const {
+    const Store& store = *source_.origins[file].store;
+    return source_.catalog.files[file].flags == WM_FILE_FOLDER && !store.is_archive() &&
+           !list_folder(store.name()).empty();
+  }
+
   const Input& input_;
   Input source_;
   std::vector<std::optional<u64>> twins_;
 };
 
-void verify_files(const Input& input, const VerifyRequest& request,
-                  const std::shared_ptr<const BaseModel>& base, Run& run, VerifyResult& result) {
+/// What `input` must match. It has no base yet.
+Input open_source(const Input& input, const VerifyRequest& request, Run& run) {
+  const Input source =
+      open_input({.paths = request.against, .exclude = request.exclude, .describe = false}, run);
+  if (!input.identities.empty() && source.identities == input.identities) {
+    fail(WM_USAGE, quote_all(request.against), " is the input itself, which proves nothing");
+  }
+  // An archive that is kept inside the folder is no part of what it must match.
+  std::vector<bool> keep;
+  for (const Origin& origin : source.origins) {
+    const std::optional<Status> status =
+        origin.store->is_archive() ? std::nullopt : status_of(origin.store->name());
+    keep.push_back(!status || !input.identities.contains(identity_of(*status)) ||
+                   input.archives.empty());
+  }
+  return source.subset(keep);
+}
+
+void verify_files(const Input& input, std::optional<Input> source, bool is_partial, Run& run,
+                  VerifyResult& result) {
   FileFeed::Rules rules{.tolerant = true};
   std::optional<Comparison> comparison;
-  if (!request.against.empty()) {
-    Input source =
-        open_input({.paths = request.against, .exclude = request.exclude, .describe = false}, run);
-    attach_base(source, base);
-    // An archive that is kept inside the folder is no part of what it must match.
-    std::vector<bool> keep;
-    for (const Origin& origin : source.origins) {
-      const std::optional<Status> status =
-          origin.store->is_archive() ? std::nullopt : status_of(origin.store->name());
-      keep.push_back(!status || !input.identities.contains(identity_of(*status)) ||
-                     input.archives.empty());
-    }
-    comparison.emplace(input, source.subset(keep), request.part.has_value(), result.failures);
-    rules.memory_per_worker = input.largest_run() + source.read_memory();
+  if (source) {
+    rules.memory_per_worker = input.largest_run() + source->read_memory();
+    comparison.emplace(input, std::move(*source), is_partial, result.failures);
     rules.examine = [&](const Range& holds, Bytes bytes, Workspace& workspace) {
       comparison->compare(holds, bytes, workspace);
     };
@@ -153,14 +167,19 @@ VerifyResult verify(const VerifyRequest& request, const Options& options) {
                               .read_once = !request.tensors,
                               .part = request.part},
                              run);
+    const bool is_partial = request.part && request.part->count > 1;
+    if (input.origins.empty() && !is_partial && !request.exclude.empty()) {
+      fail(WM_USAGE, "--exclude leaves nothing to verify");
+    }
+    std::optional<Input> source;
+    if (!request.against.empty()) source = open_source(input, request, run);
     const auto base = ready_to_decode(input, options.base, run);
+    if (source) attach_base(*source, base);
 
     VerifyResult result;
-    if (!request.tensors && request.against.empty()) require_something_to_check(input);
-    if (!request.tensors || !request.against.empty())
-      verify_files(input, request, base, run, result);
-    if (request.tensors)
-      verify_tensors(input, *request.tensors, request.part.has_value(), run, result);
+    if (!request.tensors && !source && !is_partial) require_something_to_check(input);
+    if (!request.tensors || source) verify_files(input, std::move(source), is_partial, run, result);
+    if (request.tensors) verify_tensors(input, *request.tensors, is_partial, run, result);
     result.seconds = watch.seconds();
     return result;
   });

@@ -102,10 +102,16 @@ std::string volume_path(const std::string& output, const Volume& volume, bool is
              output.substr(cut));
 }
 
-/// The size of the archive at `path`, if it is this volume, packed the same way from the same
-/// bytes, and still decodes to them.
-std::optional<u64> finished_size(const std::string& path, const WriteJob& job,
-                                 const std::shared_ptr<const BaseModel>& base, Run& run) {
+struct FinishedVolume {
+  u64 size;
+  bool vouches_for_set;  ///< It lists the fingerprints that the other volumes have now.
+};
+
+/// The archive at `path`, if it is this volume, packed the same way from the same bytes, and still
+/// decodes to them.
+std::optional<FinishedVolume> find_finished(const std::string& path, const WriteJob& job,
+                                            const std::shared_ptr<const BaseModel>& base,
+                                            Run& run) {
   try {
     // This share of the set is the one volume.
     const Volume& ours = *job.volume;
@@ -138,7 +144,7 @@ std::optional<u64> finished_size(const std::string& path, const WriteJob& job,
         run)
         .drain();
     job.input.finish();
-    return packed.stored_bytes();
+    return FinishedVolume{packed.stored_bytes(), theirs->fingerprints == ours.fingerprints};
   } catch (const Error& error) {
     if (error.status() != WM_DAMAGED) throw;
     return std::nullopt;
@@ -172,6 +178,7 @@ void write_volumes(const Conversion& conversion, const ConvertRequest& request, 
   Volume volume{0, hash_of_method(conversion, request, run),
                 fingerprints_of(whole, shares, count, run)};
 
+  bool is_vouched_for = false;
   for (volume.index = 1; volume.index <= count; ++volume.index) {
     if (!volume_is_wanted(volume.index, request.part)) continue;
     Input input = whole.subset(files_of_share(shares, volume.index - 1));
@@ -181,11 +188,13 @@ void write_volumes(const Conversion& conversion, const ConvertRequest& request, 
                                  : volume_path(request.output, volume, job.recipe.wrap.has_value());
     const std::optional<Status> status = path == "-" ? std::nullopt : status_of(path);
     const bool may_keep = !request.part && status && S_ISREG(status->st_mode);
-    if (const std::optional<u64> size =
-            may_keep ? finished_size(path, job, conversion.base, run) : std::nullopt) {
+    const auto finished = may_keep ? find_finished(path, job, conversion.base, run) : std::nullopt;
+    // A set opens only if one volume vouches for it, as any that is written now does.
+    is_vouched_for = is_vouched_for || !finished || finished->vouches_for_set;
+    if (finished && (is_vouched_for || volume.index < count)) {
       run.host.notes.add(
           cat("kept ", quote(path), ": it is finished and its sources are unchanged"));
-      result.output_bytes += *size;
+      result.output_bytes += finished->size;
       result.tensors += input.catalog.tensors.size();
       result.outputs.push_back(path);
     } else if (may_keep && !request.force) {

@@ -28,6 +28,7 @@ class WriterCall : public CatalogCall {
       feed_ = &files_.emplace(job.input, FileFeed::Rules{.fixed_memory = fixed_memory_}, run);
     } else if (writer_.needs == WM_NEEDS_TENSORS) {
       show_tensors(tensors_.emplace(job.input, job.recipe.views, run.host).entries());
+      pulled_.resize(tensors_->size());
       if (tensors_->size() == 0) {
         weightmill::fail(WM_USAGE, job.input.catalog.tensors.empty() ? "the input holds no tensors"
                                                                      : "no tensor is selected");
@@ -54,7 +55,7 @@ class WriterCall : public CatalogCall {
     if (wrap_) wrap_->finish();
     run_.report();
     output_.commit();
-    return catalog_table()->tensor_count;
+    return tensors_ ? written_tensors().size() : catalog_table()->tensor_count;
   }
 
  private:
@@ -84,13 +85,23 @@ class WriterCall : public CatalogCall {
     job_.input.finish();
   }
 
+  /// A writer may leave out the tensors that its format cannot hold.
+  [[nodiscard]] std::vector<const TensorEntry*> written_tensors() const {
+    std::vector<const TensorEntry*> written;
+    for (u64 index = 0; index < tensors_->size(); ++index) {
+      const TensorEntry& tensor = (*tensors_)[index];
+      if (pulled_[index] || tensor.size() == 0) written.push_back(&tensor);
+    }
+    return written;
+  }
+
   /// In an archive of ours, the checksums of its chunks have vouched for what was read.
   void check_files_without_checksums() {
     std::vector<bool> files;
     for (const Origin& origin : job_.input.origins) {
       files.push_back(origin.store->relies_on_digests());
     }
-    for (const TensorEntry* tensor : tensors_->entries()) {
+    for (const TensorEntry* tensor : written_tensors()) {
       const bool is_named_blob = !job_.input.origins[tensor->file].store->is_archive() &&
                                  job_.input.expected_digest(tensor->file);
       if (is_named_blob && run_.host.check == Check::kFull) files[tensor->file] = true;
@@ -128,6 +139,9 @@ class WriterCall : public CatalogCall {
       self.feed_ =
           &self.ranges_.emplace(self.job_.input, self.tensors_ ? &*self.tensors_ : nullptr,
                                 std::vector(ranges, ranges + count), self.fixed_memory_, self.run_);
+      for (const Range& range : std::span(ranges, self.tensors_ ? count : 0)) {
+        self.pulled_[checked_index(range.index, self.pulled_.size())] = true;
+      }
     });
   }
 
@@ -172,6 +186,7 @@ class WriterCall : public CatalogCall {
   bool has_digests_ = false;
   std::optional<WrapSink> wrap_;
   std::optional<TensorSet> tensors_;
+  std::vector<bool> pulled_;
   std::optional<RecordFeed> encoded_;
   std::optional<FileFeed> files_;
   std::optional<RangeFeed> ranges_;

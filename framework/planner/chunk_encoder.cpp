@@ -25,27 +25,36 @@ std::vector<const Rule*> ChunkEncoder::trials_of(const Span& span) const {
   return trials;
 }
 
-std::vector<LentRange> ChunkEncoder::lent_ranges(const PlannedChunk& chunk) const {
-  std::vector<LentRange> ranges;
+std::vector<ChunkEncoder::Match> ChunkEncoder::matches_in_base(const PlannedChunk& chunk) const {
+  const std::string& path = input_.catalog.files[chunk.span->file()].path;
+  std::vector<Match> found;
   for (const Segment& segment : chunk.span->segments) {
     const u64 start = std::max(segment.offset, chunk.offset);
     const u64 end = std::min(segment.offset + segment.size, chunk.offset + chunk.size);
     if (end <= start) continue;
     const u64 size = end - start;
     u64 lent = 0;
-    const TensorEntry* ours = segment.tensor;
-    if (const TensorEntry* theirs =
-            ours ? base_->counterpart(*ours, input_.catalog.files[ours->file].path) : nullptr) {
-      const auto part = static_cast<u64>(segment.part - ours->parts.data());
+    if (const auto theirs =
+            segment.tensor ? base_->counterpart(*segment.tensor, path) : std::nullopt) {
+      const auto part = static_cast<u64>(segment.part - segment.tensor->parts.data());
       const u64 offset = start - segment.part->offset;
-      lent = std::min(size, theirs->parts[part].size - std::min(offset, theirs->parts[part].size));
-      if (lent != 0) ranges.push_back({theirs->name, part, offset, lent});
+      const u64 their_size = base_->tensors()[*theirs].parts[part].size;
+      lent = std::min(size, their_size - std::min(offset, their_size));
+      if (lent != 0) found.push_back({theirs, part, offset, lent});
     }
     if (lent == size) continue;
-    if (ranges.empty() || !ranges.back().tensor.empty()) ranges.emplace_back();
-    ranges.back().size += size - lent;
+    if (found.empty() || found.back().tensor) found.emplace_back();
+    found.back().size += size - lent;
   }
-  return ranges;
+  return found;
+}
+
+std::vector<u64> ChunkEncoder::lending_files(const PlannedChunk& chunk) const {
+  std::vector<u64> files;
+  for (const Match& match : matches_in_base(chunk)) {
+    if (match.tensor) files.push_back(base_->tensors()[*match.tensor].file);
+  }
+  return files;
 }
 
 ChunkEncoder::Borrowed ChunkEncoder::borrow(const PlannedChunk& chunk, Arena& arena,
@@ -57,11 +66,22 @@ ChunkEncoder::Borrowed ChunkEncoder::borrow(const PlannedChunk& chunk, Arena& ar
                    [](auto* rule) { return borrows_base(rule->steps); })) {
     return {};
   }
-  Loan loan{lent_ranges(chunk)};
-  if (loan.ranges.size() == 1 && loan.ranges.front().tensor.empty()) return {};
+  const std::vector<Match> found = matches_in_base(chunk);
+  if (found.size() == 1 && !found.front().tensor) return {};
   const Buffer bytes = arena.allocate(chunk.size);
-  base_->read(loan.ranges, bytes, workspace);
-  loan.checksum = xxh3(bytes);
+  Loan loan;
+  Buffer rest = bytes;
+  for (const auto& [tensor, part, offset, size] : found) {
+    const Buffer into = rest.first(size);
+    rest = rest.subspan(size);
+    if (tensor) {
+      base_->tensors().read(*tensor, part, offset, into, workspace);
+      loan.ranges.push_back({base_->tensors()[*tensor].name, part, offset, size, xxh3(into)});
+    } else {
+      std::fill(into.begin(), into.end(), 0);
+      loan.ranges.push_back({"", 0, 0, size});
+    }
+  }
   return {std::move(loan), bytes};
 }
 

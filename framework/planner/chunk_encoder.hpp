@@ -20,6 +20,9 @@ class ChunkEncoder {
   };
   Borrowed borrow(const PlannedChunk& chunk, Arena& arena, Workspace& workspace) const;
 
+  /// The files of the base that borrow() reads.
+  [[nodiscard]] std::vector<u64> lending_files(const PlannedChunk& chunk) const;
+
   /// Any number of threads may encode at once. Returns the rule that made the record, if any did.
   const Rule* encode(const PlannedChunk& chunk, Bytes bytes, const Borrowed& borrowed, Check check,
                      Workspace& workspace, Block& record) const;
@@ -28,8 +31,16 @@ class ChunkEncoder {
   [[nodiscard]] u64 memory(Host& host) const;
 
  private:
+  /// Bytes of one of the base's tensors, or else zeros.
+  struct Match {
+    std::optional<u64> tensor;
+    u64 part = 0;
+    u64 offset = 0;
+    u64 size = 0;
+  };
+
   [[nodiscard]] std::vector<const Rule*> trials_of(const Span& span) const;
-  [[nodiscard]] std::vector<LentRange> lent_ranges(const PlannedChunk& chunk) const;
+  [[nodiscard]] std::vector<Match> matches_in_base(const PlannedChunk& chunk) const;
 
   const Recipe& recipe_;
   const Plan& plan_;

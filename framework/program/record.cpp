@@ -32,9 +32,8 @@ void write_loan(const std::optional<Loan>& loan, wm::Builder& out) {
   if (!loan) return;
   for (const LentRange& range : loan->ranges) {
     out.varint(range.size).sized(range.tensor);
-    if (!range.tensor.empty()) out.varint(range.part).varint(range.offset);
+    if (!range.tensor.empty()) out.varint(range.part).varint(range.offset).u64(range.checksum);
   }
-  out.u64(loan->checksum);
 }
 
 wm::Builder write_head(const Record& record) {
@@ -81,9 +80,9 @@ std::optional<Loan> read_loan(wm::Cursor& in, u64 chunk_size) {
     if (range.tensor.empty()) continue;
     range.part = in.varint(limits::kParts, "a lent part");
     range.offset = in.varint(limits::kTotalBytes, "a lent range's offset");
+    range.checksum = in.u64();
   }
   if (total != chunk_size) damaged("the lent ranges are shorter than the chunk");
-  loan.checksum = in.u64();
   return loan;
 }
 

@@ -9,16 +9,16 @@ namespace weightmill {
 
 /// Bytes of a base model's tensor, or zeros if `tensor` is empty.
 struct LentRange {
-  std::string tensor;
+  std::string tensor;  ///< As its own file names it. Other files may have that name too.
   u64 part = 0;
   u64 offset = 0;
   u64 size = 0;
+  u64 checksum = 0;
 };
 
 /// What a base model lends to a chunk: these ranges, one after another.
 struct Loan {
   std::vector<LentRange> ranges;
-  u64 checksum = 0;
 };
 
 struct StoredStep {

@@ -32,6 +32,8 @@ class RecipeParser {
   void parse(const toml::table& root, Recipe& recipe) const {
     allow_keys(root, {"recipe", "description", "chunk_size", "dedup", "view", "rule", "output"});
     const toml::node& version = required(root, "recipe", "start the file with: recipe = 1");
+    if (!version.is_integer())
+      refuse(version, "recipe takes a number without quotes, as in: recipe = 1");
     if (version.value_exact<std::int64_t>() != kRecipeVersion) {
       refuse(version, cat("this weightmill reads recipe = ", kRecipeVersion));
     }

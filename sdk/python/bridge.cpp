@@ -138,7 +138,8 @@ void run_convert(Request& in, Message& out) {
                                .volume_size = in.number(),
                                .force = in.flag(),
                                .allow_damaged = in.flag(),
-                               .salvage = in.flag()};
+                               .salvage = in.flag(),
+                               .exact_only = in.flag()};
   const ConvertResult result = convert(request, options_in(in));
   out.add(result.input_bytes, result.output_bytes, result.files, result.tensors,
           nanoseconds(result.seconds), result.outputs, result.lost, result.exact);

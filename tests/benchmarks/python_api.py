@@ -69,7 +69,7 @@ def time_load(path: Path, framework: str, ours: bool) -> tuple[float, float, int
     """safetensors maps its file for PyTorch, so both sides also read every byte of the result."""
     theirs = importlib.import_module(f"safetensors.{framework}")
     start, cpu = time.perf_counter(), time.process_time()
-    tensors = weightmill.load_file(path, framework) if ours else theirs.load_file(path)
+    tensors = weightmill.load_file(path, framework=framework) if ours else theirs.load_file(path)
     checksum = 0
     for values in tensors.values():
         if framework == "torch":

@@ -130,3 +130,9 @@ BROKEN = {
 @pytest.mark.parametrize("cause", BROKEN)
 def test_a_broken_rule_is_named(wm, tmp_path, cause):
     assert cause in refusal(wm, written(tmp_path / "m.d7pdst", BROKEN[cause]))
+
+
+def test_a_tensor_that_is_left_out_is_not_counted(wm, tmp_path):
+    out = tmp_path / "out"
+    result = wm.json("convert", FIXTURES / "student.pt", "--recipe", "d7pdst", "-o", out)
+    assert result["tensors"] == len(wm.tensors(out)) < len(wm.tensors(FIXTURES / "student.pt"))

@@ -1,9 +1,11 @@
 """Savings between files: duplicates, and differences from a base model."""
 
+import json
 import os
 
 import numpy as np
 import pytest
+from checkpoints import checkpoint
 from models import flip, folder_of, layers, model_in, noise, state_of, weights
 from safetensors.numpy import load, save
 
@@ -150,3 +152,39 @@ def test_tensors_of_one_name_borrow_from_the_file_at_their_own_path(wm, tmp_path
     alone = packed_size(wm, source, tmp_path / "alone.mill")
     assert packed_size(wm, source, tmp_path / "a.mill", "--base", base) < 0.1 * alone
     wm("verify", tmp_path / "a.mill", "--base", base, "--against", source)
+
+
+@pytest.mark.parametrize("extra", ["a.safetensors", "model.fp16.safetensors", "a.pt", "listed"])
+def test_a_base_still_lends_when_other_files_take_its_tensors_names(wm, tmp_path, extra):
+    tensors = layers(dtype=np.float32)
+    base = folder_of(tmp_path / "base", {"model.safetensors": tensors})
+    source = folder_of(tmp_path / "in", {"tuned.safetensors": tensors})
+    assert packed_size(wm, source, tmp_path / "a.mill", "--base", base) < 20_000
+    others = layers(1, dtype=np.float32)
+    folder_of(base, {extra: checkpoint(others) if extra == "a.pt" else others})
+    if extra == "listed":
+        index = json.dumps({"weight_map": dict.fromkeys(others, extra)})
+        (base / "model.safetensors.index.json").write_text(index)
+    wm("verify", tmp_path / "a.mill", "--base", base, "--against", source)
+
+
+def test_a_base_with_repeated_names_lends_in_any_order_and_under_any_paths(wm, tmp_path):
+    files = {f"{part}/m.safetensors": layers(seed) for seed, part in enumerate("ab")}
+    base, source = folder_of(tmp_path / "base", files), folder_of(tmp_path / "in", files)
+    assert packed_size(wm, source, tmp_path / "a.mill", "--base", base) < 20_000
+    (base / "a").rename(base / "z")
+    for first, second in "bz", "zb":
+        both = ["--base", base / first, "--base", base / second]
+        wm("verify", tmp_path / "a.mill", *both, "--against", source)
+
+
+def test_the_files_of_the_base_count_like_any_others_in_the_source(wm, family, tmp_path):
+    base, finetune, _ = family
+    (base / "tokenizer.json").write_text("{}")
+    os.link(base / "tokenizer.json", finetune / "tokenizer.json")
+    archive = tmp_path / "linked.mill"
+    wm("pack", finetune, "--base", base, "-o", archive)
+    wm("verify", archive, "--base", base, "--against", finetune)
+    base = base.rename(finetune / "base")
+    result = wm.json("verify", archive, "--base", base, "--against", finetune, status=1)
+    assert "base/model.safetensors" in [failure["name"] for failure in result["failures"]]

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from containers import stock
 from models import digest_of_tensors, state_of
 
 TESTS = Path(__file__).parents[1]
@@ -18,12 +19,17 @@ from goldens.generate import GOLDENS, add_golden  # noqa: E402
 
 FOLDER = TESTS / "goldens" / "archives"
 FACTS = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
-# The second decoder has no Brotli, and reads no wraps and no Phonon.
-PLAIN = [name for name in FACTS if name.endswith(".mill") and "brotli" not in name]
+# The second decoder has no Brotli and reads no Phonon.
+PLAIN = [name for name in FACTS if name.endswith((".mill", ".mill.zst")) and "brotli" not in name]
 
 
 def archives_of(name):
     return [FOLDER / archive for archive in FACTS[name]["archives"]]
+
+
+def unwrapped(archive):
+    data = archive.read_bytes()
+    return stock("zstd", "-d", data=data) if archive.suffix == ".zst" else data
 
 
 def arguments_for(name):
@@ -46,6 +52,14 @@ def test_a_golden_restores_its_files_and_shows_its_tensors(wm, tmp_path, name):
         path: files[path] and tuple(files[path]) for path in files
     }
     assert digest_of_tensors(wm.tensors(*arguments_for(name), "--sha256")) == FACTS[name]["tensors"]
+
+
+@pytest.mark.parametrize("name", [name for name in FACTS if FACTS[name]["base"]])
+def test_a_golden_delta_restores_from_the_plain_files_of_its_base(wm, tmp_path, name):
+    """The readers must go on giving lent tensors the names that they gave them then."""
+    wm("unpack", FOLDER / FACTS[name]["base"], "-o", tmp_path / "base")
+    result = wm.json("verify", *archives_of(name), "--base", tmp_path / "base")
+    assert result["digests"] == len(FACTS[name]["files"])
 
 
 def test_every_wire_version_of_every_bundled_step_has_a_golden(wm):
@@ -72,7 +86,7 @@ def test_the_second_decoder_restores_the_goldens_which_hold_every_mode():
         restored = {
             file.path.decode(): [hashlib.sha256(file.data).hexdigest(), file.kind == "executable"]
             for archive in archives_of(name)
-            for file in restore(archive.read_bytes(), base).files
+            for file in restore(unwrapped(archive), base).files
             if file.kind != "folder"
         }
         assert restored == {path: state for path, state in facts["files"].items() if state}, name

@@ -151,3 +151,14 @@ def test_a_terminal_gets_a_progress_bar_and_no_binary_data(wm, source, archive, 
             shown += os.read(screen, 4096)
         process.stdin.write(data[-2000:])
     assert b"restoring [#" in shown and b"B/s" in shown and process.returncode == 0
+
+
+@pytest.mark.parametrize("closed", ["2>&-", ">&- 2>&-", "<&- >&- 2>&-"])
+def test_no_message_lands_in_an_archive_when_standard_streams_are_closed(wm, tmp_path, closed):
+    (tmp_path / "cut.safetensors").write_bytes(b"cut")
+    script = f'"$0" pack cut.safetensors --allow-damaged -q -o a.mill {closed}'
+    subprocess.run(["sh", "-c", script, wm.program], cwd=tmp_path, check=True)
+    wm("verify", "a.mill", "--against", "cut.safetensors", cwd=tmp_path)
+    script = f'"$0" convert cut.safetensors --allow-damaged --recipe phonon -q -o a.zst {closed}'
+    subprocess.run(["sh", "-c", script, wm.program], cwd=tmp_path, check=True)
+    wm("verify", "a.zst", "--against", "cut.safetensors", cwd=tmp_path)

@@ -68,6 +68,21 @@ def test_an_export_checks_the_blobs_that_it_takes_tensors_from(wm, tmp_path):
     assert wm.json("pack", snapshot / "b.safetensors", "-o", tmp_path / "b.mill")["exact"] is True
 
 
+def test_pack_refuses_a_recipe_that_does_not_keep_the_files(wm, tmp_path):
+    source = model_in(tmp_path / "in")
+    done = wm("pack", source, "--recipe", "safetensors", "-o", tmp_path / "a.mill", status=2)
+    assert "use convert" in done.stderr and os.listdir(tmp_path) == ["in"]
+
+
+def test_an_empty_folder_is_kept_when_it_is_named_and_is_never_a_blob(wm, tmp_path):
+    names = ["hollow", "full/" + "0" * 64]
+    for name in names:
+        (tmp_path / name).mkdir(parents=True)
+    wm("pack", "hollow", "full", "-o", "a.mill", cwd=tmp_path)
+    wm("unpack", "a.mill", "-o", "out", cwd=tmp_path)
+    assert all((tmp_path / "out" / name).is_dir() for name in names)
+
+
 def test_odd_files_and_empty_folders_are_restored(wm, tmp_path):
     names = ["one byte", "été/重み.txt", "n" * 255, "a/" * 60 + "deep", "-dash", "new\nline"]
     source = folder_of(tmp_path / "in", {name: b"x" for name in names} | {"empty": b""})

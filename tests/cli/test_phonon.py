@@ -112,7 +112,7 @@ OLDER_FORMAT = "sttg1a-byteplane-tar-zstd-v1"
 OTHER_PACKERS = {
     "older name": (edited(lambda top, *_: top.update(release_format=OLDER_FORMAT)),),
     "several frames": (GOLDEN_TAR, in_two_frames),
-    "long window": (GOLDEN_TAR, lambda tar: stock("zstd", "--long=27", data=tar)),
+    "long window": (GOLDEN_TAR, lambda tar: stock("zstd", "--long=29", data=tar)),
     "GNU names": (tar_of(GOLDEN_MEMBERS, tarfile.GNU_FORMAT),),
     "folders": (tar_of([special("a", tarfile.DIRTYPE), *GOLDEN_MEMBERS]),),
     "another order": (tar_of([GOLDEN_MEMBERS[0], *GOLDEN_MEMBERS[:0:-1]]),),
@@ -181,3 +181,8 @@ def test_each_broken_rule_has_its_own_message(wm, tmp_path, message):
 def test_a_cut_frame_is_truncated(wm, tmp_path):
     cut = saved(tmp_path, GOLDEN_TAR, lambda tar: stock("zstd", data=tar)[:-1])
     assert "truncated" in refusal(wm, cut, "unpack")
+
+
+def test_two_archives_that_were_joined_do_not_pass_for_the_first(wm, tmp_path):
+    assert "follows the end of its tar" in refusal(wm, saved(tmp_path, GOLDEN_TAR * 2))
+    assert unpacked(wm, saved(tmp_path, GOLDEN_TAR + bytes(30_000)), tmp_path) == FILES

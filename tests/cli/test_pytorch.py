@@ -156,3 +156,18 @@ def test_changed_bytes_never_stop_an_exact_pack(wm, tmp_path):
             data[rng.randrange(len(data))] = rng.randrange(256)
         written(tmp_path / f"{i}.pt", data)
     assert_restored(wm, tmp_path, "--allow-damaged")
+
+
+@pytest.mark.parametrize("item", [False, 7, None])
+def test_a_long_list_of_scalars_is_passed_over(wm, tmp_path, item):
+    data = checkpoint({"w": np.ones(2, np.float32), "sampler": {"consumed": [item] * 300_000}})
+    assert list(listed(wm, written(tmp_path / "m.pt", data))) == ["w"]
+
+
+@pytest.mark.parametrize("name", ["m.pt", "pytorch_model.bin", "m.pth", "m.ckpt", "m.bin"])
+def test_an_empty_file_is_a_cut_checkpoint_only_under_a_name_that_is_sure(wm, tmp_path, name):
+    path = written(tmp_path / name, b"")
+    if name in ("m.pt", "pytorch_model.bin"):
+        assert "truncated" in refusal(wm, path)
+    else:
+        assert_restored(wm, path)

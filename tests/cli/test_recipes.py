@@ -167,3 +167,13 @@ def test_every_command_has_help_with_examples(wm):
         assert f"Examples:\n  weightmill {command}" in wm(command, "--help").stdout
     assert wm("--version").stdout.startswith("weightmill 1.")
     assert "did you mean 'unpack'?" in wm("unpak", status=2).stderr
+
+
+def test_a_name_that_is_near_none_gets_the_choices_and_no_guess(wm):
+    message = wm("recipes", "qqqqqqq", status=2).stderr
+    assert "the choices are" in message and "'default'" in message and "did you" not in message
+
+
+def test_a_version_in_quotes_is_told_to_be_a_number(wm, tmp_path):
+    (tmp_path / "r.toml").write_text('recipe = "1"')
+    assert "without quotes" in wm("recipes", tmp_path / "r.toml", status=2).stderr

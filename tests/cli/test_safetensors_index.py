@@ -97,3 +97,12 @@ def test_a_wrong_index_is_refused_with_its_cause(wm, model, cause, weight_map):
 def test_a_file_that_is_no_index_is_refused(wm, model, text, cause):
     (model / INDEX).write_text(text)
     assert cause in refusal(wm, model)
+
+
+def test_an_index_of_pytorch_shards_needs_all_of_them_or_none(wm, model):
+    index(model / "pytorch_model.bin.index.json", {"a": "1.bin", "b": "2.bin"})
+    assert_restored(wm, model)
+    written(model / "1.bin", b"of an older format")
+    assert "the shard '2.bin' is missing" in refusal(wm, model)
+    written(model / "2.bin", b"of an older format")
+    assert values(wm, model) == {"a": 1, "b": 2, "c": 3}

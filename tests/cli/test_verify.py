@@ -67,6 +67,33 @@ def test_an_archive_of_several_inputs_is_verified_against_them_all(wm, tmp_path)
     assert [failure["name"] for failure in failures] == ["notes"]
 
 
+def test_a_proof_of_nothing_is_refused(wm, source, archive):
+    for path in archive, source:
+        assert "the input itself" in wm("verify", path, "--against", path, status=2).stderr
+    done = wm("verify", archive, "--against", source, "--exclude", "*", status=2)
+    assert "nothing to verify" in done.stderr
+
+
+def test_a_share_says_that_it_is_one(wm, source, archive):
+    (source / "extra").write_text("in no share")
+    done = wm("verify", archive, "--against", source, "--part", "2/2")
+    assert done.stdout.startswith("OK for share 2 of 2 alone")
+    done = wm("verify", archive, "--against", source, "--part", "1/1", status=1)
+    assert "only in the source" in done.stderr
+    assert wm.json("verify", source, "--part", "6/6")["files"] == 1
+
+
+@pytest.mark.parametrize("glob", ["b/sub/*", "b/sub/x", "b"])
+def test_a_glob_leaves_the_same_out_of_an_archive_and_of_its_folders(wm, tmp_path, glob):
+    folders = [folder_of(tmp_path / name, {"sub/x": b"x", "y": b"y"}) for name in "ab"]
+    against = ["--against", folders[0], "--against", folders[1], "--exclude", glob]
+    left = 2 if glob == "b" else 3
+    assert wm.json("pack", *folders, "-o", tmp_path / "some", "--exclude", glob)["files"] == left
+    wm("pack", *folders, "-o", tmp_path / "all")
+    for archive in "some", "all":
+        assert wm.json("verify", tmp_path / archive, *against)["files"] == left
+
+
 def test_verify_refuses_a_file_that_nothing_vouches_for(wm, source):
     assert "nothing to verify" in wm("verify", source / "config.json", status=1).stderr
 
@@ -112,6 +139,13 @@ def test_salvage_restores_the_files_before_a_cut_and_lists_the_others(
     assert state_of(tmp_path / "out") == {
         k: v for k, v in state_of(source).items() if k not in lost
     }
+
+
+def test_salvage_warns_when_no_digest_is_left(wm, source, archive, tmp_path):
+    assert wm("unpack", archive, "-o", tmp_path / "whole", "--salvage", "-q").stderr == ""
+    archive.write_bytes(archive.read_bytes()[:-1500])
+    assert "no SHA-256" in wm("unpack", archive, "-o", tmp_path / "out", "--salvage", "-q").stderr
+    assert state_of(tmp_path / "out") == state_of(source)
 
 
 def test_salvage_loses_nothing_to_a_damaged_catalog(wm, source, archive, tmp_path):

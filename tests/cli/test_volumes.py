@@ -1,5 +1,6 @@
 """Archives in several volumes."""
 
+import os
 import subprocess
 
 import pytest
@@ -129,3 +130,27 @@ def test_one_volume_is_exported_alone(wm, source, tmp_path):
     assert "--part" in wm(*export, status=1).stderr
     wm(*export, "--part", "2/3")
     assert [row["name"] for row in wm.tensors(tmp_path / "part.safetensors")] == ["w1", "w4"]
+
+
+def test_a_rerun_never_keeps_a_set_that_would_be_refused(wm, tmp_path):
+    old = {f"{i}": noise(50_000, i) for i in range(3)}
+    source = folder_of(tmp_path / "in", old)
+
+    def pack(folder, *flags, status=0):
+        wm("pack", source, "--volume-size", "64K", "-o", folder / "v.mill", *flags, status=status)
+        return sorted(folder.iterdir())
+
+    volumes = pack(tmp_path / "set")
+    folder_of(source, {"0": noise(50_000, 7), "1": noise(50_000, 8)})
+    pack(tmp_path / "stopped")[0].replace(volumes[0])
+    folder_of(source, {"1": old["1"]})
+    pack(tmp_path / "set", status=2)
+    wm("verify", *pack(tmp_path / "set", "--force"), "--against", source)
+
+
+def test_an_empty_share_leaves_the_folder_to_the_others(wm, tmp_path):
+    volumes = pack_parts(wm, folder_of(tmp_path / "in", {"a": b"a"}), tmp_path)
+    (tmp_path / "out").mkdir()
+    os.utime(tmp_path / "out", (0, 0))
+    wm("unpack", volumes[2], "--part", "3/3", "-o", tmp_path / "out")
+    assert (tmp_path / "out").stat().st_mtime == 0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from hashlib import sha256
 
+import numpy as np
 from xxhash import xxh3_64_intdigest as xxh3
 
 from .cursor import Cursor, modes_seen, require
@@ -10,7 +11,7 @@ from .framing import read_archive
 from .steps import undo
 
 KINDS = ["file", "executable", "folder"]
-Tensors = dict[bytes, list[bytes]]  # The parts of each.
+Tensors = dict[bytes, list[list[bytes]]]  # For each name its tensors, and for each its parts.
 
 
 @dataclass
@@ -45,10 +46,17 @@ def read_layout(cursor: Cursor) -> tuple[list[File], list[list[int]]]:
     return files, copies
 
 
-def skip_type(cursor: Cursor) -> None:
+def read_type(cursor: Cursor) -> int:
+    """The bytes of a block."""
     cursor.sized()
+    size = cursor.varint()
     cursor.varint()
-    cursor.varint()
+    return size
+
+
+def row_major(data: bytes, width: int, shape: list[int], strides: list[int]) -> bytes:
+    steps = [stride * width for stride in strides]
+    return np.ndarray(shape, f"V{width}", data, 0, steps).tobytes()
 
 
 def read_tensors(manifest: Cursor, files: list[File]) -> Tensors:
@@ -60,40 +68,45 @@ def read_tensors(manifest: Cursor, files: list[File]) -> Tensors:
     for _ in range(manifest.varint()):
         name, file, flags = manifest.sized(), files[manifest.varint()], manifest.varint()
         modes_seen.update(f"archive: tensor flag {flag}" for flag in (1, 2, 4) if flags & flag)
-        skip_type(manifest)
+        width = read_type(manifest)
         manifest.sized()
-        for _ in range(manifest.varint() * (2 if flags & 4 else 1)):
-            manifest.varint()
+        shape = manifest.varints()
+        strides = [manifest.varint() for _ in shape if flags & 4]
         parts = []
         for _ in range(manifest.varint()):
             manifest.sized()
-            skip_type(manifest)
+            read_type(manifest)
             start = (end + manifest.varint()) % 2**64
             end = start + manifest.varint()
             manifest.varint()
             parts.append(bytes(file.data[start:end]))
         if len(parts) > 1:
             modes_seen.add("archive: tensor of several parts")
-        if not flags & 2:
-            tensors[file.path + b":" + name if name in tensors else name] = parts
+        if strides:
+            parts = [row_major(parts[0], width, shape, strides)]
+        tensors.setdefault(name, []).append(parts)
     for _ in range(manifest.varint()):
         manifest.varint()
-        modes_seen.add(f"archive: attribute of kind {manifest.varint()}")
+        modes_seen.add("archive: attribute")
         manifest.sized()
         manifest.sized()
     manifest.finish()
     return tensors
 
 
-def read_loan(head: Cursor, base: Tensors) -> bytes:
-    loan = b""
-    for _ in range(head.varint()):
-        length, name = head.varint(), head.sized()
-        modes_seen.add(f"archive: loan of {'a tensor' if name else 'zeros'}")
-        require(not name or name in base, f"the tensor {name!r} in the base model")
-        loan += base[name][head.varint()][head.varint() :][:length] if name else bytes(length)
-    require(not loan or head.uint(8) == xxh3(loan), "the checksum of a loan")
-    return loan
+def read_lent_range(head: Cursor, base: Tensors) -> bytes:
+    length, name = head.varint(), head.sized()
+    if not name:
+        modes_seen.add("archive: loan of zeros")
+        return bytes(length)
+    part, offset, checksum = head.varint(), head.varint(), head.uint(8)
+    modes_seen.add(f"archive: loan from part {part}, at {'an offset' if offset else 'its start'}")
+    offers = [parts[part][offset:][:length] for parts in base.get(name, []) if part < len(parts)]
+    fitting = [offer for offer in offers if xxh3(offer) == checksum]
+    require(bool(fitting), f"the tensor {name!r} in the base model")
+    if fitting[0] != offers[0]:
+        modes_seen.add("archive: loan from a later tensor of its name")
+    return fitting[0]
 
 
 def decode_record(data: bytes, base: Tensors, used: dict[str, int]) -> bytes:
@@ -101,7 +114,8 @@ def decode_record(data: bytes, base: Tensors, used: dict[str, int]) -> bytes:
     head = Cursor(record.sized())
     require(record.uint(4) == xxh3(head.data) % 2**32, "the checksum of a record's head")
     size, checksum = head.varint(), head.uint(8)
-    sizes, streams = [size, size], {1: read_loan(head, base)}
+    loan = b"".join([read_lent_range(head, base) for _ in range(head.varint())])
+    sizes, streams = [size, size], {1: loan}
 
     steps: list[tuple[str, int, int, list[int], bytes, range]] = []
     for _ in range(head.varint()):

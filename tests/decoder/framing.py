@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from xxhash import xxh3_64_intdigest as xxh3
 
-from .cursor import Cursor, ceil_div, require
+from .cursor import Cursor, ceil_div, modes_seen, require
 from .steps import unzstd
 
 MAGIC = b"\x89WMILL-"
@@ -77,6 +77,8 @@ def read_archive(data: bytes) -> tuple[bytes, list[Record], bytes]:
         table.finish()
         pack.finish()
 
+    if len(packs) > 1:
+        modes_seen.add("archive: several packs")
     locator = MAGIC + b"L" + archive.at.to_bytes(8, "little")
     locator += xxh3(locator).to_bytes(8, "little")
     member = read_member(archive, "index")

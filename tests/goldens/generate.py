@@ -37,8 +37,9 @@ GOLDENS = [
     ("wrap.mill.xz", sources.shards, "--recipe recipes/wrap-xz.toml"),
     ("wrap.mill.br", sources.shards, "--recipe recipes/wrap-brotli.toml"),
     ("phonon.bps.tar.zst", sources.shards, "--recipe phonon"),
-    ("base-clash.mill", sources.clashing, "--recipe default"),
-    ("delta-clash.mill", sources.clashing_tuned, "--recipe default --base base-clash.mill"),
+    ("base-loans.mill", sources.lenders, "--recipe default"),
+    ("delta-loans.mill", sources.borrowers, "--recipe recipes/loans.toml --base base-loans.mill"),
+    ("packs.mill.zst", sources.long_run, "--recipe recipes/stored-zstd.toml"),
 ]
 
 

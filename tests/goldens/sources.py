@@ -4,10 +4,12 @@ A function returns a folder's content: bytes for a file, and None for an empty f
 """
 
 import json
+import struct
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+from cli.checkpoints import View, checkpoint
 from decoder.quant_model import LAYOUTS, assemble
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 from safetensors.numpy import save
@@ -137,6 +139,9 @@ def symbols(rng):
         stream = rng.geometric(odds, size).astype(np.uint8)
         stream[rng.choice(size, size // 400)] = 100 + rng.geometric(0.05, size // 400) % 150
         files[f"skewed-{size}"] = stream.tobytes()
+    lone = rng.integers(2, size=60000).astype(np.uint8)
+    lone[::20000] = 200
+    files["one rare symbol"] = lone.tobytes()
     high = rng.integers(6, size=4000)
     files["pairs-4000"] = (
         (high << 8 | rng.normal(40 + 7 * high, 3).astype(int)).astype("<u2").tobytes()
@@ -220,11 +225,23 @@ def tuned(rng):
     return {f"{name}.safetensors": save({name: new}) for name, (_, new) in family(rng).items()}
 
 
-def clashing(rng):
-    """Two files use one name, so a loan calls the second tensor PATH:NAME."""
-    return {f"{file}.safetensors": save({"w": matrix(rng, 16, 128).astype(BF16)}) for file in "ab"}
+def lenders(rng, tuned=False):
+    """For loans past a start, of a second part, of strided items, and of a name that repeats."""
+    first, second = (matrix(rng, 40, 128).astype(BF16) for _ in "ab")
+    square = matrix(rng, 32, 32).astype(F32)
+    signs, scales = rng.bytes(1024), rng.uniform(1, 2, 1024).astype(F16).tobytes()
+    header = struct.pack("<8sIIIHHQQQ", b"WALB1G1", 1, 64, 128, 8, 0, 1024, len(signs), len(scales))
+    files = {"b.safetensors": save({"w": second}), "signs.walb1": header + signs + scales}
+    if tuned:
+        return files | {"turned.safetensors": save({"turned": square.T.copy()})}
+    turned = checkpoint({"turned": View(square.tobytes(), square.shape, (1, 32))})
+    return files | {"a.safetensors": save({"w": first}), "views.pt": turned}
 
 
-def clashing_tuned(rng):
-    second = [matrix(rng, 16, 128) for _ in "ab"][1]
-    return {"c.safetensors": save({"b.safetensors:w": (second + 0.001).astype(BF16)})}
+def borrowers(rng):
+    return lenders(rng, tuned=True)
+
+
+def long_run(_):
+    """More than one pack holds, yet next to nothing inside a wrap."""
+    return {"zeros": bytes(22 << 20)}

@@ -97,6 +97,7 @@ def test_an_output_is_replaced_only_by_force(model, tmp_path):
         ({"check": "none"}, weightmill.UsageError),
         ({"base": ""}, weightmill.UsageError),
         ({"base": "a\0b"}, weightmill.UsageError),
+        ({"recipe": "safetensors"}, weightmill.UsageError),
         ({"base": []}, weightmill.UsageError),
         ({"base": "absent"}, FileNotFoundError),
         ({"exclude": [1]}, TypeError),

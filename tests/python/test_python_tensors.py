@@ -1,5 +1,7 @@
 """safe_open and load_file, against NumPy and the safetensors and gguf packages."""
 
+import copy
+import gc
 import hashlib
 import json
 import pickle
@@ -65,7 +67,13 @@ def test_raw_info_and_sha256_tell_of_the_stored_bytes(archive, tensors):
         assert opened.sha256(name) == hashlib.sha256(values.tobytes()).hexdigest()
     size = tensors["head"].nbytes
     assert opened.info("head") == weightmill.TensorInfo(
-        "head", "BF16", "bf16", (3000, 1024), size, "model.safetensors", (("data", "bf16", size),)
+        "head",
+        "BF16",
+        "bf16",
+        (3000, 1024),
+        size,
+        "model.safetensors",
+        (weightmill.Part("data", "bf16", size),),
     )
 
 
@@ -106,7 +114,7 @@ def test_torch_has_every_plain_type(tmp_path):
     for label, name in DTYPES.items():
         values = np.array([1, 2, 4]).astype(getattr(ml_dtypes, name, name))
         path = write_one_tensor(tmp_path / label, label, [3], values.tobytes())
-        found = weightmill.load_file(path, "pt")["t"]
+        found = weightmill.load_file(path, framework="pt")["t"]
         assert found.dtype == getattr(torch, name) and found.tolist() == values.tolist()
 
 
@@ -273,3 +281,18 @@ def test_a_phonon_file_is_hashed_before_a_tensor_of_it_is_read(tensors, tmp_path
         for read in opened.get_tensor, opened.sha256, opened.get_tensor:
             with pytest.raises(weightmill.DamagedError, match="its SHA-256"):
                 read("norm")
+
+
+def test_a_slice_cannot_be_copied_and_the_attempt_harms_nothing(archive, tensors):
+    with weightmill.safe_open(filename=archive, device=None) as opened:
+        with pytest.raises(TypeError, match="cannot be copied"):
+            copy.deepcopy(opened.get_slice("norm"))
+        gc.collect()
+        assert_same(opened.get_tensor("norm"), tensors["norm"])
+
+
+def test_a_pickled_model_opens_from_another_working_folder(archive, tensors, monkeypatch):
+    monkeypatch.chdir(archive.parent)
+    pickled = pickle.dumps(weightmill.safe_open(archive.name))
+    monkeypatch.chdir("/")
+    assert_same(pickle.loads(pickled).get_tensor("norm"), tensors["norm"])

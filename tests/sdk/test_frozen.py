@@ -142,6 +142,8 @@ def test_a_built_reader_view_and_writer_still_run(wm, tmp_path):
     found = json.loads(wm("inspect one.v1 --json").stdout)
     assert [(row["name"], row["dtype"]) for row in found["tensors"]] == [("kept", "byte")]
     assert [row["key"] for row in found["attributes"]] == ["release"]
+    (tmp_path / "other.v1").write_bytes(b"V1TENSOR")
+    assert "a second file is linked" in wm("inspect one.v1 other.v1").stderr
     wm("convert one.v1 -o two.v1", 'view = [{ use = "v1-invert" }]\noutput.writer = "v1-tensor"')
     assert (tmp_path / "two.v1").read_bytes() == b"V1TENSOR" + bytes(255 - b for b in PAYLOAD)
 

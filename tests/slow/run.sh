@@ -3,6 +3,7 @@
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/../../scripts/common.sh"
+need_packages time
 cd "$root/tests"
 
 export WEIGHTMILL_BUILD=$build WEIGHTMILL_DAMAGE_ROUNDS=10000 WEIGHTMILL_PROPERTY_ROUNDS=500

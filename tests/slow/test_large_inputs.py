@@ -4,7 +4,15 @@ import json
 import os
 import struct
 import subprocess
+import sys
 from pathlib import Path
+
+import pytest
+
+sys.path.append(str(Path(__file__).parents[1] / "cli"))
+
+from format_checks import entry
+from gguf_files import Tensor, build
 
 BUILD = Path(os.environ.get("WEIGHTMILL_BUILD", Path(__file__).resolve().parents[2] / "build"))
 PROGRAM = BUILD / "bin" / "weightmill"
@@ -73,3 +81,28 @@ def test_a_million_tiny_tensors_cost_ten_times_a_tenth(tmp_path):
     assert peak < 600 * count
     assert seconds[1] < 20 * seconds[0]  # Quadratic work would take 100 times as long.
     assert len(rows_of(tmp_path / "100000.mill")) == 100_000
+
+
+def indexed_model(folder, number):
+    names = [f"{number}.{i}" for i in range(10)]
+    header = {name: entry("U8", [1], i, i + 1) for i, name in enumerate(names)}
+    (folder / f"{number}.safetensors").write_bytes(framed(header) + bytes(10))
+    index = {"weight_map": dict.fromkeys(names, f"{number}.safetensors")}
+    (folder / f"{number}.safetensors.index.json").write_text(json.dumps(index))
+
+
+def split_model(folder, number):
+    for part in range(2):
+        keys = [("split.no", 2, part), ("split.count", 2, 2), ("split.tensors.count", 5, 10)]
+        tensors = [Tensor(f"{number}.{part}.{i}", [1], 0, bytes(4)) for i in range(5)]
+        (folder / f"{number}-0000{part + 1}-of-00002.gguf").write_bytes(build(tensors, keys)[0])
+
+
+@pytest.mark.parametrize("write_model", [indexed_model, split_model])
+def test_ten_times_as_many_sets_of_shards_cost_ten_times_the_time(tmp_path, write_model):
+    seconds = []
+    for count in (2_000, 20_000):
+        for number in range(count):
+            write_model(tmp_path, number)
+        seconds.append(measured("verify", tmp_path)[0])
+    assert seconds[1] < 20 * seconds[0]

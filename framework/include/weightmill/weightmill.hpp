@@ -68,6 +68,7 @@ struct ConvertRequest {
   bool force = false;
   bool allow_damaged = false;
   bool salvage = false;
+  bool exact_only = false;  ///< Refuses a recipe that exports tensors, as `weightmill pack` does.
 };
 
 struct ConvertResult {

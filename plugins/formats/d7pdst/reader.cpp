@@ -86,7 +86,7 @@ void Reader::describe(const wm::Source& source, wm::Description& out) {
   check_digest(source);
 
   const auto add = [&](std::string_view key, std::uint32_t value) {
-    out.add(wm::Attribute{key, wm::cat(value), WM_ATTRIBUTE_NUMBER});
+    out.add(wm::Attribute{key, wm::cat(value)});
   };
   add("features", network.features);
   add("active", network.active);

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <charconv>
-#include <cmath>
 
 namespace gguf {
 namespace {
@@ -32,16 +31,11 @@ void refuse_repeats(std::vector<std::string_view> names, std::string_view what) 
   if (repeat != names.end()) wm::damaged(what, " '", *repeat, "' appears twice");
 }
 
-struct Scalar {
-  std::string text;
-  std::uint32_t kind = WM_ATTRIBUTE_NUMBER;
-};
-
 template <class Real>
-Scalar spell_real(Real value) {
+std::string spell_real(Real value) {
   std::array<char, 32> digits{};
   char* const end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
-  return {{digits.data(), end}, std::isfinite(value) ? WM_ATTRIBUTE_NUMBER : WM_ATTRIBUTE_TEXT};
+  return {digits.data(), end};
 }
 
 class Parser {
@@ -102,38 +96,38 @@ class Parser {
 
   void read_value(std::string_view key) {
     const ValueType type = value_type();
-    Scalar value;
+    std::string value;
     if (key == "general.alignment") {
       if (type != kU32) wm::damaged("the alignment must be a u32");
       header_.alignment = cursor_.u32();
       if (header_.alignment == 0) wm::damaged("the alignment is 0");
-      value.text = wm::cat(header_.alignment);
+      value = wm::cat(header_.alignment);
     } else if (type == kArray) {
       return skip_array(1);
     } else if (type == kString) {
       const std::uint64_t size = count();
       if (size > kMaxAttributeBytes) return cursor_.skip(size);
-      value = {std::string(cursor_.text(size)), WM_ATTRIBUTE_TEXT};
+      value = cursor_.text(size);
     } else {
       value = read_scalar(type);
     }
-    out_.add(wm::Attribute{.key = key, .value = value.text, .kind = value.kind});
+    out_.add(wm::Attribute{.key = key, .value = value});
   }
 
-  Scalar read_scalar(ValueType type) {
+  std::string read_scalar(ValueType type) {
     // clang-format off
     switch (type) {
-      case kU8: return {wm::cat(cursor_.u8())};
-      case kU16: return {wm::cat(cursor_.u16())};
-      case kU32: return {wm::cat(cursor_.u32())};
-      case kU64: return {wm::cat(cursor_.u64())};
-      case kI8: return {wm::cat(static_cast<std::int8_t>(cursor_.u8()))};
-      case kI16: return {wm::cat(static_cast<std::int16_t>(cursor_.u16()))};
-      case kI32: return {wm::cat(static_cast<std::int32_t>(cursor_.u32()))};
-      case kI64: return {wm::cat(static_cast<std::int64_t>(cursor_.u64()))};
+      case kU8: return wm::cat(cursor_.u8());
+      case kU16: return wm::cat(cursor_.u16());
+      case kU32: return wm::cat(cursor_.u32());
+      case kU64: return wm::cat(cursor_.u64());
+      case kI8: return wm::cat(static_cast<std::int8_t>(cursor_.u8()));
+      case kI16: return wm::cat(static_cast<std::int16_t>(cursor_.u16()));
+      case kI32: return wm::cat(static_cast<std::int32_t>(cursor_.u32()));
+      case kI64: return wm::cat(static_cast<std::int64_t>(cursor_.u64()));
       case kF32: return spell_real(std::bit_cast<float>(cursor_.u32()));
       case kF64: return spell_real(std::bit_cast<double>(cursor_.u64()));
-      default: return {cursor_.u8() != 0 ? "true" : "false", WM_ATTRIBUTE_BOOL};
+      default: return cursor_.u8() != 0 ? "true" : "false";
     }
     // clang-format on
   }

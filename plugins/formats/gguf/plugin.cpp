@@ -22,9 +22,11 @@ struct Reader {
     add_tensors(read_header(source, out), source, out);
   }
 
-  static void link(const wm::Source& source, wm::Linking& linking) {
-    check_split(source.path(), linking);
+  void link(const wm::Source& source, wm::Linking& linking) {
+    splits.check(source.path(), linking);
   }
+
+  Splits splits;
 };
 
 }  // namespace

@@ -69,12 +69,26 @@ void Members::fail() const {
   wm::damaged("not a Phonon archive, or its tar is damaged: ", text);
 }
 
+// Two archives that were joined would pass for the first.
+void Members::require_only_padding() {
+  const auto end = static_cast<std::uint64_t>(archive_filter_bytes(tar_.get(), 0));
+  position_ = std::min(end, source_.size());
+  while (const std::int64_t size = read_block()) {
+    if (size < 0) fail();
+    if (std::ranges::count(block_, 0) != size)
+      wm::damaged("more data follows the end of its tar, at byte ", end);
+  }
+}
+
 std::optional<Member> Members::next() {
   const PlainLocale locale;
   archive_entry* entry = nullptr;
   do {
     const int status = archive_read_next_header(tar_.get(), &entry);
-    if (status == ARCHIVE_EOF) return std::nullopt;
+    if (status == ARCHIVE_EOF) {
+      require_only_padding();
+      return std::nullopt;
+    }
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN) fail();
   } while (archive_entry_filetype(entry) == AE_IFDIR);
 

@@ -16,7 +16,8 @@ struct Member {
   wm::Extent content;
 };
 
-/// Reads headers only. Passes over folders, and refuses links and other special members.
+/// Reads headers only. Passes over folders, and refuses links, other special members and
+/// anything but zeros after the end.
 class Members {
  public:
   explicit Members(const wm::Source& source);
@@ -27,6 +28,7 @@ class Members {
 
  private:
   std::int64_t read_block() noexcept;
+  void require_only_padding();
   [[noreturn]] void fail() const;
 
   const wm::Source& source_;

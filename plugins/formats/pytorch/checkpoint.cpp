@@ -83,9 +83,9 @@ class Flattener {
     } else if (const auto view = as_tensor(object, name)) {
       add_tensor(*view, name);
     } else if (wants_attributes) {
-      const Scalar scalar = as_scalar(object).value_or(Scalar{WM_ATTRIBUTE_TEXT, mention(object)});
-      spend(scalar.text.size());
-      out_.add(wm::Attribute{name, scalar.text, scalar.kind});
+      const std::string text = as_scalar(object).value_or(mention(object));
+      spend(text.size());
+      out_.add(wm::Attribute{name, text});
     }
   }
 
@@ -97,16 +97,25 @@ class Flattener {
     const auto& items = container.items;
     path_.push_back(&container);
     if (container.kind == Kind::kList) {
+      const bool wants_attributes = items.size() <= kMaxAttributeList;
       for (std::size_t i = 0; i < items.size(); ++i) {
-        visit(*items[i], wm::cat(prefix, i), items.size() <= kMaxAttributeList);
+        if (wants_attributes || may_hold_tensors(*items[i])) {
+          visit(*items[i], wm::cat(prefix, i), wants_attributes);
+        } else {
+          spend(1);  // It needs no name, and may have taken one byte of the pickle.
+        }
       }
     } else {
       for (std::size_t i = 0; i < items.size(); i += 2) {
         const auto key = as_scalar(*items[i]);
-        visit(*items[i + 1], prefix + (key ? key->text : wm::cat("#", i / 2)), true);
+        visit(*items[i + 1], prefix + (key ? *key : wm::cat("#", i / 2)), true);
       }
     }
     path_.pop_back();
+  }
+
+  static bool may_hold_tensors(const pickle::Object& object) {
+    return object.kind == Kind::kDict || object.kind == Kind::kList || object.kind == Kind::kCall;
   }
 
   /// What stands for an object that is neither tensor nor scalar.
@@ -165,12 +174,13 @@ bool is_big_endian(const wm::Source& source, const zip::Directory& members, std:
 unsigned Reader::bid(std::string_view path, wm::Bytes head) {
   // A file that is cut inside the magic counts too.
   const std::string_view start = wm::as_text(head).substr(0, zip::kMagic.size());
-  if (start.empty() || !zip::kMagic.starts_with(start)) return 0;
+  if (!zip::kMagic.starts_with(start)) return 0;
   if (is_pickle(zip::first_name(head))) return 90;
-  return names::promises(path, ".pt") || names::promises(path, ".pth") ||
-                 names::promises(path, ".ckpt")
-             ? 1
-             : 0;
+  const bool is_weights =
+      names::promises(path, ".bin") && names::base(path).starts_with("pytorch_model");
+  if (is_weights || names::promises(path, ".pt")) return 1;
+  // Python's path files and TensorFlow's markers have these suffixes too, and may be empty.
+  return !head.empty() && (names::promises(path, ".pth") || names::promises(path, ".ckpt")) ? 1 : 0;
 }
 
 bool Reader::describe(const wm::Source& source, wm::Description& out) {

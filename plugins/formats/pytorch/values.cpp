@@ -92,13 +92,13 @@ std::optional<StorageView> rebuild(std::string_view function, const Object& argu
   return view;
 }
 
-Scalar number(auto value) {
+std::string number(auto value) {
   std::array<char, 32> digits{};
   char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
-  return {WM_ATTRIBUTE_NUMBER, {digits.data(), end}};
+  return {digits.data(), end};
 }
 
-Scalar truth(bool value) { return {WM_ATTRIBUTE_BOOL, value ? "true" : "false"}; }
+std::string truth(bool value) { return value ? "true" : "false"; }
 
 /// The first eight bytes of a bytes object. Protocol 2 writes one as text to encode as Latin-1.
 std::string leading_bytes(const Object& object) {
@@ -114,7 +114,7 @@ std::string leading_bytes(const Object& object) {
 }
 
 /// A call of scalar(dtype(code), bytes).
-std::optional<Scalar> numpy_scalar(const Object& call) {
+std::optional<std::string> numpy_scalar(const Object& call) {
   const std::string_view code = argument(argument(call, 0), 0).text;
   const std::string bytes = leading_bytes(argument(call, 1));
   wm::Cursor value(wm::as_bytes(bytes), "a NumPy scalar");
@@ -143,8 +143,8 @@ std::optional<StorageView> as_tensor(const Object& object, std::string_view name
   return rebuild(maker(tensor), item(tensor, 1), name);
 }
 
-std::optional<Scalar> as_scalar(const Object& object) {
-  if (object.kind == Kind::kText) return Scalar{WM_ATTRIBUTE_TEXT, object.text};
+std::optional<std::string> as_scalar(const Object& object) {
+  if (object.kind == Kind::kText) return object.text;
   if (object.kind == Kind::kBool) return truth(object.number != 0);
   if (object.kind == Kind::kInteger) return number(object.number);
   if (object.kind == Kind::kFloat) return number(std::bit_cast<double>(object.number));

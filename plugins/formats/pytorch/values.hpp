@@ -21,13 +21,8 @@ struct StorageView {
 /// A dense tensor or parameter of a known dtype. Errors call it `name`.
 std::optional<StorageView> as_tensor(const pickle::Object& object, std::string_view name);
 
-struct Scalar {
-  std::uint32_t kind;  ///< WM_ATTRIBUTE_TEXT and so on
-  std::string text;
-};
-
-/// A bool, number or string, of Python or NumPy.
-std::optional<Scalar> as_scalar(const pickle::Object& object);
+/// A bool, number or string, of Python or NumPy, as text.
+std::optional<std::string> as_scalar(const pickle::Object& object);
 
 /// "module.name" of what made the object, or "" if no call did.
 std::string_view maker(const pickle::Object& object);

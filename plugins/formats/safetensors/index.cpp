@@ -42,25 +42,11 @@ std::set<std::string, std::less<>> shard_names(const wm::Source& source) {
   return shards;
 }
 
-/// The paths of the shards that other indexes list, which they publish as attributes.
-std::set<std::string, std::less<>> shards_of_others(const wm::Linking& linking) {
-  const wm::Catalog catalog = linking.catalog();
-  std::set<std::string, std::less<>> paths;
-  for (std::uint64_t i = 0; i < catalog.attribute_count(); ++i) {
-    const wm::Attribute attribute = catalog.attribute(i);
-    const wm::File file = catalog.file(attribute.file);
-    if (attribute.file != linking.file() && std::string_view(file.reader) == kIndexName) {
-      paths.insert(wm::cat(names::folder(file.path), attribute.value));
-    }
-  }
-  return paths;
-}
-
 /// The model that one index defines.
 class ShardedModel {
  public:
-  ShardedModel(const wm::Source& source, const wm::Linking& linking)
-      : linking_(linking), catalog_(linking.catalog()) {
+  ShardedModel(const wm::Source& source, const wm::Linking& linking, Survey& survey)
+      : linking_(linking), catalog_(linking.catalog()), survey_(survey) {
     std::map<std::string, std::uint64_t, std::less<>> files;
     for (const std::string& shard : shard_names(source)) {
       const std::uint64_t file = linking.find(shard);
@@ -76,25 +62,24 @@ class ShardedModel {
 
   void link() {
     if (shards_.empty()) return;
-    const std::string_view folder = names::folder(catalog_.file(linking_.file()).path);
-    const auto others = shards_of_others(linking_);
+    survey_.update(catalog_);
     std::vector<std::uint64_t> surplus;
-    std::set<std::string_view> strays;
-    for (std::uint64_t i = 0; i < catalog_.tensor_count(); ++i) {
-      const wm::Tensor tensor = catalog_.tensor(i);
-      const std::string_view path = catalog_.file(tensor.file).path;
-      if (shards_.contains(tensor.file)) {
-        if (!claim(tensor) && !others.contains(path)) surplus.push_back(i);
-      } else if (names::folder(path) == folder && !others.contains(path)) {
-        surplus.push_back(i);
-        strays.insert(path);
+    std::set<std::uint64_t> shared;  // With another index, whose tensors they may hold too.
+    for (const std::uint64_t shard : shards_) {
+      if (survey_.listings_of(catalog_.file(shard).path) > 1) {
+        shared.insert(shard);
+        continue;
+      }
+      for (const std::uint64_t tensor : survey_.tensors_of(shard)) {
+        if (!claim(catalog_.tensor(tensor))) surplus.push_back(tensor);
       }
     }
-    require_all_claimed();
-    for (auto i = surplus.rbegin(); i != surplus.rend(); ++i) linking_.set_aside(*i);
-    for (const std::string_view path : strays) {
-      linking_.note(wm::cat("no index lists '", path, "', so its tensors are not the model's"));
+    for (auto& [name, home] : homes_) {
+      if (shared.contains(home.file)) home.claimed = survey_.holds(home.file, name, catalog_);
     }
+    require_all_claimed();
+    for (const std::uint64_t tensor : surplus) linking_.set_aside(tensor);
+    set_strays_aside();
   }
 
  private:
@@ -113,6 +98,16 @@ class ShardedModel {
     return true;
   }
 
+  void set_strays_aside() const {
+    const std::string_view folder = names::folder(catalog_.file(linking_.file()).path);
+    for (const std::uint64_t file : survey_.take_files_in(folder)) {
+      const std::string_view path = catalog_.file(file).path;
+      if (survey_.listings_of(path) != 0) continue;
+      for (const std::uint64_t tensor : survey_.tensors_of(file)) linking_.set_aside(tensor);
+      linking_.note(wm::cat("no index lists '", path, "', so its tensors are not the model's"));
+    }
+  }
+
   void require_all_claimed() const {
     std::map<std::string_view, std::uint64_t> missing;
     for (const auto& [name, home] : homes_) {
@@ -126,28 +121,47 @@ class ShardedModel {
 
   const wm::Linking& linking_;
   wm::Catalog catalog_;
+  Survey& survey_;
   std::set<std::uint64_t> shards_;
   std::unordered_map<std::string, Home> homes_;
 };
+
+bool is_index_of(std::string_view path, std::string_view format) {
+  return names::lower(names::base(path)).find(wm::cat('.', format, ".index.")) != std::string::npos;
+}
+
+/// A download that leaves out *.bin still takes their index, so only a partial set is damaged.
+void check_pytorch_shards(const wm::Source& source, const wm::Linking& linking) {
+  std::string missing;
+  bool has_any = false;
+  for (const std::string& shard : shard_names(source)) {
+    const std::uint64_t file = linking.find(shard);
+    has_any = has_any || file < WM_FILE_NOT_WANTED;
+    if (file == WM_FILE_MISSING && missing.empty()) missing = shard;
+  }
+  if (has_any && !missing.empty()) wm::damaged("the shard '", missing, "' is missing");
+}
 
 }  // namespace
 
 // A variant's index is named "model.safetensors.index.fp16.json".
 unsigned IndexReader::bid(std::string_view path, wm::Bytes /*head*/) {
-  const bool named =
-      names::lower(names::base(path)).find(".safetensors.index.") != std::string::npos;
+  const bool named = is_index_of(path, "safetensors") || is_index_of(path, "bin");
   return named && names::promises(path, ".json") ? 10 : 0;
 }
 
 void IndexReader::describe(const wm::Source& source, wm::Description& out) {
+  const auto shards = shard_names(source);
+  if (!is_index_of(source.path(), "safetensors")) return;
   std::size_t number = 0;
-  for (const std::string& shard : shard_names(source)) {
+  for (const std::string& shard : shards) {
     out.add(wm::Attribute{.key = wm::cat("shard.", number++), .value = shard});
   }
 }
 
 void IndexReader::link(const wm::Source& source, wm::Linking& linking) {
-  ShardedModel(source, linking).link();
+  if (!is_index_of(source.path(), "safetensors")) return check_pytorch_shards(source, linking);
+  ShardedModel(source, linking, survey).link();
 }
 
 }  // namespace safetensors

@@ -5,6 +5,8 @@
 
 #include <array>
 
+#include "survey.hpp"
+
 namespace safetensors {
 
 /// The format's own limit.
@@ -59,7 +61,9 @@ struct Reader {
 struct IndexReader {
   static unsigned bid(std::string_view path, wm::Bytes head);
   static void describe(const wm::Source& source, wm::Description& out);
-  static void link(const wm::Source& source, wm::Linking& linking);
+  void link(const wm::Source& source, wm::Linking& linking);
+
+  Survey survey;
 };
 
 struct Writer {

@@ -76,7 +76,7 @@ void Reader::describe(const wm::Source& source, wm::Description& out) {
                      .type = {"walb1g1", 0, 0},
                      .shape = shape,
                      .parts = parts});
-  out.add(wm::Attribute{kGroupSizeKey, wm::cat(geometry.group_size), WM_ATTRIBUTE_NUMBER});
+  out.add(wm::Attribute{kGroupSizeKey, wm::cat(geometry.group_size)});
 }
 
 }  // namespace walb1g1

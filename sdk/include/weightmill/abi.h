@@ -243,12 +243,9 @@ typedef struct wm_tensor {
   uint64_t file; /* set by the host */
 } wm_tensor;
 
-enum { WM_ATTRIBUTE_TEXT = 1, WM_ATTRIBUTE_NUMBER = 2, WM_ATTRIBUTE_BOOL = 3 };
-
-/* A scalar of a file's metadata. A number is in decimal; a bool is "true" or "false". */
+/* A scalar of a file's metadata, as text. A number is in decimal; a bool is "true" or "false". */
 typedef struct wm_attribute {
   uint32_t struct_size;
-  uint32_t kind;
   wm_text key;
   wm_text value;
   uint64_t file; /* set by the host */
@@ -309,8 +306,12 @@ typedef struct wm_reader {
   uint32_t (*bid)(wm_text path, wm_bytes head);
   /* Only after a bid above 0. WM_DECLINED leaves the file to a lower bid, or as plain bytes. */
   wm_status (*describe)(wm_call* call, const wm_source* source, const wm_description* out);
-  /* Optional, once all files are described: checks a set of files that make one model. */
-  wm_status (*link)(wm_call* call, const wm_source* source, const wm_linking* linking);
+  /* Optional, for each of its files once all are described: checks a set that makes one model.
+   * The calls for one input never overlap and share `*state`, which starts NULL. Between them the
+   * catalog only grows at its ends, so the state may hold an index of it. */
+  wm_status (*link)(wm_call* call, void** state, const wm_source* source,
+                    const wm_linking* linking);
+  void (*end_links)(void* state); /* optional: after the last call, for a state that is not NULL */
 } wm_reader;
 
 /* ---- Readers of archives --------------------------------------------------------------------- */

@@ -6,7 +6,7 @@ import operator
 import threading
 from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
-from typing import SupportsIndex, TypeAlias, TypeVar, cast
+from typing import NoReturn, SupportsIndex, TypeAlias, TypeVar, cast
 
 from ._errors import DamagedError, Error, PluginError, ResourceError, UsageError
 
@@ -51,6 +51,10 @@ class Handle:
         self.address = _new_handle()
         if not self.address:
             raise MemoryError
+
+    def __reduce__(self) -> NoReturn:
+        """A copy would free the model a second time."""
+        raise TypeError("what reads from an open model cannot be copied or pickled")
 
     def __del__(self) -> None:
         self._delete(self.address)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from . import _arguments as arguments
 from ._arguments import AnyPath, Globs, Options, Paths
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class Progress(NamedTuple):
+@dataclass(frozen=True)
+class Progress:
     phase: str
     done: int
     total: int
@@ -88,12 +89,13 @@ def convert(
     force: bool = False,
     allow_damaged: bool = False,
     salvage: bool = False,
+    exact_only: bool = False,
     **options: Unpack[JobOptions],
 ) -> ConvertResult:
     """Packs, restores, recompresses or exports, as a recipe says.
 
     `recipe` is a bundled name or a file, `settings` overrides its parameters, as in
-    `{"zstd.level": 9}`, and `tensors` chooses what to export.
+    `{"zstd.level": 9}`, and `tensors` chooses what to export. `exact_only` refuses an export.
     """
     what = (
         arguments.inputs_field(source),
@@ -102,7 +104,7 @@ def convert(
         [_setting(*setting) for setting in (settings or {}).items()],
         arguments.globs_field(tensors),
     )
-    flags = (bool(force), bool(allow_damaged), bool(salvage))
+    flags = (bool(force), bool(allow_damaged), bool(salvage), bool(exact_only))
     reply = _run(
         "convert", what, (arguments.count_field("volume_size", volume_size), flags), options
     )
@@ -118,7 +120,29 @@ def convert(
     )
 
 
-pack = convert
+def pack(
+    source: Paths,
+    output: AnyPath,
+    recipe: AnyPath = "default",
+    *,
+    settings: Mapping[str, str | int | bool] | None = None,
+    volume_size: int | None = None,
+    force: bool = False,
+    allow_damaged: bool = False,
+    **options: Unpack[JobOptions],
+) -> ConvertResult:
+    """Compresses files and folders into an archive that restores them byte for byte."""
+    return convert(
+        source,
+        output,
+        recipe,
+        settings=settings,
+        volume_size=volume_size,
+        force=force,
+        allow_damaged=allow_damaged,
+        exact_only=True,
+        **options,
+    )
 
 
 def unpack(

@@ -1,10 +1,11 @@
 """What can go wrong. The first three kinds are the program's exit statuses 1, 2 and 3."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 
-class Failure(NamedTuple):
+@dataclass(frozen=True)
+class Failure:
     """A file or tensor, and what is wrong with it."""
 
     name: str

@@ -11,7 +11,8 @@ from ._bridge import Field, Handle, Message, call
 from ._errors import MissingTensorError, UsageError
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     name: str
     type: str
     nbytes: int

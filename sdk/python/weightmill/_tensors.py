@@ -73,6 +73,13 @@ def _narrow(
     return first_item, (*[1] * len(kept), *shape[len(kept) :]), (*kept, *index[len(kept) :])
 
 
+def _anchored(paths: list[bytes]) -> list[str]:
+    """The same paths from any working folder."""
+    return [
+        os.fsdecode(path if path == b"-" else os.path.join(os.getcwdb(), path)) for path in paths
+    ]
+
+
 class safe_open:
     """Opens an archive, its volumes, a folder or any model file, reading only headers.
 
@@ -81,17 +88,18 @@ class safe_open:
 
     def __init__(
         self,
-        path: Paths,
+        filename: Paths,
         framework: str = "np",
         device: object = "cpu",
         **options: Unpack[Options],
     ) -> None:
-        inputs = arguments.inputs_field(path)
-        paths = [os.fsdecode(name) for name in inputs]
+        inputs = arguments.inputs_field(filename)
         base = arguments.optional_inputs_field("base", options.get("base"))
-        options["base"] = [os.fsdecode(name) for name in base] or None
-        self._reopen = functools.partial(safe_open, paths, framework, device, **options)
-        self._framework = Framework(framework, device)
+        plugin_dirs = arguments.inputs_field(options.get("plugin_dirs", ()))
+        options["base"] = _anchored(base) or None
+        options["plugin_dirs"] = _anchored(plugin_dirs)
+        self._reopen = functools.partial(safe_open, _anchored(inputs), framework, device, **options)
+        self._framework = Framework(framework, "cpu" if device is None else device)
         fields = arguments.options_field(options)
         self._stored: Model | None = Model.open(inputs, fields, has_base=bool(base))
         self._dequantised: Model | None = None
@@ -199,8 +207,8 @@ class safe_open:
 
 
 def load_file(
-    path: Paths, framework: str = "np", device: object = "cpu", **options: Unpack[Options]
+    filename: Paths, *, framework: str = "np", device: object = "cpu", **options: Unpack[Options]
 ) -> dict[str, Any]:
     """Every tensor of whatever `safe_open` opens."""
-    with safe_open(path, framework, device, **options) as model:
+    with safe_open(filename, framework, device, **options) as model:
         return model.get_tensors()

@@ -149,20 +149,24 @@ static wm_status describe(wm_call* call, const wm_source* source, const wm_descr
   TRY(out->add_tensor(call, &tensor));
   tensor.name = text("set aside");
   TRY(out->add_tensor(call, &tensor));
-  const wm_attribute release = {sizeof release, WM_ATTRIBUTE_NUMBER, text("release"), text("1"), 0};
+  const wm_attribute release = {sizeof release, text("release"), text("1"), 0};
   return out->add_attribute(call, &release);
 }
 
-static wm_status link_files(wm_call* call, const wm_source* source, const wm_linking* linking) {
+static wm_status link_files(wm_call* call, void** state, const wm_source* source,
+                            const wm_linking* linking) {
   (void)source;
+  if (!*state) TRY(create(call, state));
+  const uint64_t linked = (*(uint64_t*)*state)++;
+  if (linked == 1) call->note(call, "a second file is linked");
   uint64_t index = 0;
   TRY(linking->find(call, text("absent"), &index));
   wm_attribute attribute = {.struct_size = sizeof attribute};
-  TRY(linking->catalog->attribute(call, 0, &attribute));
+  TRY(linking->catalog->attribute(call, linked, &attribute));
   if (index < WM_FILE_NOT_WANTED || attribute.file != linking->file) {
     return call->fail(call, WM_FAULT, "the catalog is wrong");
   }
-  return linking->set_aside(call, linking->catalog->tensor_count - 1);
+  return linking->set_aside(call, 2 * linked + 1);
 }
 
 static wm_status view_plan(wm_call* call, const wm_tensor* tensor, wm_view_plan* plan) {
@@ -316,7 +320,7 @@ static const wm_plugin* const kPlugins[] = {
                   SIZED(wm_wrap, wrap_bid, wrap_memory, wrap_encode, wrap_decode, wrap_run, free)},
                  {WM_VIEW, SIZED(wm_view, view_plan, view_compute)})),
     SIZED(wm_plugin, 0, 2, "v1-tensor", "One tensor", NULL,
-          OFFERS({WM_READER, SIZED(wm_reader, tensor_bid, describe, link_files)},
+          OFFERS({WM_READER, SIZED(wm_reader, tensor_bid, describe, link_files, free)},
                  WRITER(WM_NEEDS_TENSORS, 0, write_tensor))),
     SIZED(wm_plugin, 0, 1, "v1-folder", "The files", NULL,
           OFFERS(WRITER(WM_NEEDS_WHOLE_FILES, 1, write_folder))),

@@ -57,7 +57,8 @@ void run(const std::string& source, const std::string& archive) {
                            .volume_size = 0,
                            .force = true,
                            .allow_damaged = false,
-                           .salvage = false},
+                           .salvage = false,
+                           .exact_only = true},
                           options);
   say("packed", packed.input_bytes, packed.files, packed.outputs.at(0), packed.lost.size());
 

@@ -87,11 +87,11 @@ struct Format {
     const std::array parts{wm::Part{"data", wm::kBytes, 0, source.size(), 0}};
     out.add({.name = source.path(), .type = wm::kBytes, .shape = shape}, 0, 1);
     out.add(wm::Tensor{.name = "t", .parts = parts, .strides = shape, .label = "T", .flags = 0});
-    out.add(wm::Attribute{.key = "k", .value = "v", .kind = WM_ATTRIBUTE_TEXT});
+    out.add(wm::Attribute{.key = "k", .value = "v"});
     return true;
   }
 
-  static void link(const wm::Source& /*source*/, wm::Linking& set) {
+  void link(const wm::Source& /*source*/, wm::Linking& set) {
     if (use_catalog(set.catalog()) && set.find("other") != set.file()) set.set_aside(0);
   }
 

@@ -33,7 +33,6 @@ struct Tensor {
 struct Attribute {
   std::string_view key = {};
   std::string_view value = {};
-  std::uint32_t kind = WM_ATTRIBUTE_TEXT;
   std::uint64_t file = 0;
 };
 
@@ -99,11 +98,10 @@ inline wm_tensor to_abi(const Tensor& tensor) {
 }
 
 inline Attribute from_abi(const wm_attribute& attribute) {
-  return {from_abi(attribute.key), from_abi(attribute.value), attribute.kind, attribute.file};
+  return {from_abi(attribute.key), from_abi(attribute.value), attribute.file};
 }
 inline wm_attribute to_abi(const Attribute& attribute) {
-  return {sizeof(wm_attribute), attribute.kind, to_abi(attribute.key), to_abi(attribute.value),
-          attribute.file};
+  return {sizeof(wm_attribute), to_abi(attribute.key), to_abi(attribute.value), attribute.file};
 }
 
 /// What the getters return stays valid for the whole call.

@@ -2,7 +2,9 @@
 //
 //   static unsigned bid(std::string_view path, wm::Bytes head);
 //   static void describe(const wm::Source&, wm::Description&);   or bool, where false declines
-//   static void link(const wm::Source&, wm::Linking&);           optional
+//   void link(const wm::Source&, wm::Linking&);                  optional
+//
+// One default-constructed object takes all the calls of link for one input.
 #pragma once
 
 #include <weightmill/sdk/catalog.hpp>
@@ -64,10 +66,14 @@ wm_reader reader_table() {
     return guard(call, [&] { return Reader::describe(Source(call, source), description); });
   };
   if constexpr (requires { &Reader::link; }) {
-    table.link = [](wm_call* call, const wm_source* source, const wm_linking* raw) {
+    table.link = [](wm_call* call, void** state, const wm_source* source, const wm_linking* raw) {
       Linking linking(call, raw);
-      return guard_void(call, [&] { return Reader::link(Source(call, source), linking); });
+      return guard_void(call, [&] {
+        if (*state == nullptr) *state = new Reader();
+        return static_cast<Reader*>(*state)->link(Source(call, source), linking);
+      });
     };
+    table.end_links = [](void* state) { delete static_cast<Reader*>(state); };
   }
   return table;
 }

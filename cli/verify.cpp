@@ -80,7 +80,7 @@ class TensorManifest : public nlohmann::json::json_sax_t {
   bool in_list_ = false;
 };
 
-std::string verdict(const VerifyRequest& request, const VerifyResult& result) {
+std::string verdict(const VerifyRequest& request, const Names& base, const VerifyResult& result) {
   if (!result.failures.empty()) return "FAILED: " + counted(result.failures.size(), "problem");
   Names proofs;
   if (!request.tensors || !request.against.empty()) {
@@ -89,6 +89,7 @@ std::string verdict(const VerifyRequest& request, const VerifyResult& result) {
             request.against.empty() ? "" : " identical with " + quote_all(request.against)));
   }
   if (request.tensors) proofs.push_back(counted(result.tensors, "tensor") + " as in the manifest");
+  if (!base.empty()) proofs.push_back("given the base " + quote_all(base));
   if (!request.part || request.part->count == 1) return "OK: " + join(proofs);
   return cat("OK for share ", request.part->index, " of ", request.part->count,
              " alone: ", join(proofs));
@@ -116,7 +117,8 @@ int run_verify(const Arguments& arguments, Console& console) {
                         {"seconds", result.seconds},
                         {"failures", failures}});
   } else {
-    console.summary(cat(verdict(request, result), ", ", format_size(result.bytes), ", ",
+    console.summary(cat(verdict(request, arguments.list("base"), result), ", ",
+                        format_size(result.bytes), ", ",
                         time_and_rate(result.bytes, result.seconds)));
   }
   return failures.empty() ? 0 : 1;

@@ -28,9 +28,14 @@ bool can_lend(const TensorEntry& base, const TensorEntry& tensor) {
 
 }  // namespace
 
-std::shared_ptr<const BaseModel> BaseModel::open(const Names& paths, Run& run) {
+std::shared_ptr<const BaseModel> BaseModel::open(const Names& paths, const Input& borrower,
+                                                 Run& run) {
   if (paths.empty()) return nullptr;
-  Input input = open_input({.paths = paths, .whole_model = true, .finds_volumes = true}, run);
+  Input input = open_input({.paths = paths,
+                            .allow_damaged = borrower.needs_base() || borrower.has_pipe(),
+                            .whole_model = true,
+                            .is_base = true},
+                           run);
   for (const auto& archive : input.archives) {
     if (!archive->needs().base_files.empty()) {
       fail(WM_USAGE, "the base ", quote(archive->name()),
@@ -56,7 +61,7 @@ BaseModel::BaseModel(Names paths, Input input, Host& host)
   }
   for (u64 tensor = 0; tensor < tensors_.size(); ++tensor) {
     const TensorEntry& entry = tensors_[tensor];
-    by_name_[entry.name].push_back(tensor);
+    by_name_[entry.name].tensors.push_back(tensor);
     by_path_and_name_.try_emplace({input_.catalog.files[entry.file].path, entry.name}, tensor);
   }
 }
@@ -110,10 +115,41 @@ void BaseModel::lend(const LentRange& range, std::string_view path, Buffer into,
   };
   const auto twin = by_path_and_name_.find({path, range.tensor});
   if (twin != by_path_and_name_.end() && lends(twin->second)) return;
-  const auto namesakes = by_name_.find(range.tensor);
-  if (namesakes != by_name_.end() && std::ranges::any_of(namesakes->second, lends)) return;
+  if (const auto found = by_name_.find(range.tensor); found != by_name_.end()) {
+    // Files that were moved or renamed mostly keep their order, so search outwards from the last.
+    const auto& [namesakes, last_lender] = found->second;
+    const u64 count = namesakes.size();
+    const u64 start = last_lender;
+    for (u64 step = 0; step < count; ++step) {
+      const u64 place = (step % 2 != 0 ? start + (step + 1) / 2 : start + count - step / 2) % count;
+      if (!lends(namesakes[place])) continue;
+      last_lender = place;
+      return;
+    }
+  }
   if (!damage.empty()) damaged(damage);
   damaged(quote_all(paths_), " is the wrong base: its tensor ", quote(range.tensor), fault);
+}
+
+std::vector<bool> BaseModel::files_with_tensors() const {
+  std::vector<bool> files(input_.origins.size());
+  for (const TensorEntry* tensor : tensors_.entries()) files[tensor->file] = true;
+  return files;
+}
+
+void BaseModel::warn_if_among(const Input& sources, const std::vector<bool>& files,
+                              Notes& notes) const {
+  std::set<std::string> paths;
+  for (const Origin& origin : sources.origins) {
+    if (status_of(origin.store->name())) paths.insert(real_path(origin.store->name()));
+  }
+  for (u64 file = 0; file < files.size(); ++file) {
+    const std::string& name = input_.origins[file].store->name();
+    if (!files[file] || !status_of(name) || !paths.contains(real_path(name))) continue;
+    notes.add(cat("warning: ", quote(name),
+                  " is both a source and in the base; keep it, since the archive cannot be "
+                  "restored without it"));
+  }
 }
 
 void attach_base(Input& input, const std::shared_ptr<const BaseModel>& base) {
@@ -123,7 +159,7 @@ void attach_base(Input& input, const std::shared_ptr<const BaseModel>& base) {
 }
 
 std::shared_ptr<const BaseModel> ready_to_decode(Input& input, const Names& base_paths, Run& run) {
-  auto base = BaseModel::open(base_paths, run);
+  auto base = BaseModel::open(base_paths, input, run);
   attach_base(input, base);
   for (const auto& archive : input.archives) archive->require_decodable(run);
   return base;

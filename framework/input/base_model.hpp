@@ -7,8 +7,9 @@ namespace weightmill {
 
 class BaseModel : public Lender {
  public:
-  /// Null if there are no paths.
-  static std::shared_ptr<const BaseModel> open(const Names& paths, Run& run);
+  /// Null if there are no paths. A base that `borrower` needs is pinned by checksums, so damage in
+  /// its other files is only warned of.
+  static std::shared_ptr<const BaseModel> open(const Names& paths, const Input& borrower, Run& run);
 
   BaseModel(Names paths, Input input, Host& host);
 
@@ -22,6 +23,10 @@ class BaseModel : public Lender {
   void lend(const Loan& loan, std::string_view path, Buffer into,
             Workspace& workspace) const override;
 
+  [[nodiscard]] std::vector<bool> files_with_tensors() const;
+  /// People delete what they have packed. Warns of each marked file that is also in `sources`.
+  void warn_if_among(const Input& sources, const std::vector<bool>& files, Notes& notes) const;
+
   [[nodiscard]] const Names& paths() const { return paths_; }
   [[nodiscard]] const Input& input() const { return input_; }
   [[nodiscard]] const TensorSet& tensors() const { return tensors_; }
@@ -29,13 +34,17 @@ class BaseModel : public Lender {
  private:
   /// Numbers in `tensors_`, in order of precedence.
   using Tensors = std::vector<u64>;
+  struct Namesakes {
+    Tensors tensors;
+    mutable std::atomic<u64> last_lender = 0;  ///< Its place among them.
+  };
 
   void lend(const LentRange& range, std::string_view path, Buffer into, Workspace& workspace) const;
 
   Names paths_;
   Input input_;
   TensorSet tensors_;
-  std::unordered_map<std::string_view, Tensors> by_name_;
+  std::unordered_map<std::string_view, Namesakes> by_name_;
   /// By name, and by what is left of it without a prefix. Fuller names come first.
   std::unordered_map<std::string_view, Tensors> by_ending_;
   std::map<std::pair<std::string_view, std::string_view>, u64> by_path_and_name_;

@@ -60,6 +60,11 @@ bool Input::has_pipe() const {
                      [](auto& store) { return store->is_pipe(); });
 }
 
+bool Input::needs_base() const {
+  return std::ranges::any_of(archives,
+                             [](auto& store) { return !store->needs().base_files.empty(); });
+}
+
 u64 Input::stored_bytes() const {
   u64 total = 0;
   for (const auto& archive : archives) total += archive->size();

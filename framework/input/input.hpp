@@ -25,6 +25,8 @@ class Input {
   void finish() const;
 
   [[nodiscard]] bool has_pipe() const;
+  /// Whether an archive borrows from a base. A pipe tells only after finish().
+  [[nodiscard]] bool needs_base() const;
   /// The size of the input as it lies: an archive counts at its own size.
   [[nodiscard]] u64 stored_bytes() const;
   /// A file's name for messages.
@@ -46,9 +48,11 @@ struct OpenRequest {
   bool allow_damaged = false;
   bool archives_only = false;
   bool describe = true;
-  bool whole_model = false;    ///< A named file brings the rest of its set with it.
-  bool finds_volumes = false;  ///< So does a volume that is the only path.
-  bool read_once = false;      ///< Whole files will be read once and in order, as a pipe allows.
+  bool whole_model = false;  ///< A named file brings the rest of its set with it.
+  /// A volume that is the only path brings its set too, and files may have the same path.
+  bool is_base = false;
+  bool known_only = false;  ///< Fails unless there is an archive, a model or a blob.
+  bool read_once = false;   ///< Whole files will be read once and in order, as a pipe allows.
   /// Keeps one share of a set of volumes, or of the files of other archives.
   std::optional<Share> part = {};
 };

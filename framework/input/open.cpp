@@ -30,15 +30,16 @@ class InputOpener {
         add_folder(path, keeps_folder_names);
       }
     }
-    if (request_.finds_volumes && paths.size() == 1) add_sibling_volumes(paths.front());
+    if (request_.is_base && paths.size() == 1) add_sibling_volumes(paths.front());
     add_archives();
     try {
-      input_.catalog.check_paths_distinct();
+      if (!request_.is_base) input_.catalog.check_paths_distinct();
     } catch (const Error& error) {
       fail(WM_USAGE, "the inputs clash: ", error.what());
     }
     input_.allow_damaged = request_.allow_damaged;
     if (request_.describe) describe();
+    if (request_.known_only) require_something_known();
     if (request_.part && !has_volumes_) {
       const std::vector<u64> shares = balance_files(input_.catalog, request_.part->count);
       return input_.subset(files_of_share(shares, request_.part->index - 1));
@@ -90,7 +91,9 @@ class InputOpener {
       return;
     }
     if (named.archive) return archives_.push_back(std::move(named.archive));
-    named_.insert(add_plain(std::move(named.plain), path == "-" ? "stdin" : name_of(path), status));
+    const std::string name = path == "-" ? "stdin" : name_of(path);
+    if (!is_excluded(request_.exclude, name))
+      named_.insert(add_plain(std::move(named.plain), name, status));
   }
 
   void add_sibling_volumes(const std::string& path) {
@@ -170,6 +173,19 @@ class InputOpener {
       return *named_.insert(add_from_disk(source, path, *status)).first;
     };
     describe_files(input_, undescribed_, {tolerates, fetch}, run_);
+  }
+
+  /// Reading a file that nothing vouches for proves nothing, and may mean a ruined archive.
+  void require_something_known() const {
+    const Catalog& catalog = input_.catalog;
+    const bool is_lone = catalog.files.size() == 1;
+    if (!input_.archives.empty() || !catalog.tensors.empty()) return;
+    if (is_lone && !catalog.files.front().reader.empty()) return;
+    for (u64 file = 0; file < catalog.files.size(); ++file) {
+      if (input_.expected_digest(file)) return;
+    }
+    damaged(is_lone ? input_.show(0) : "the input",
+            " is neither an archive nor a model, so there is nothing to verify it by");
   }
 
   [[nodiscard]] bool is_salvage() const { return request_.archive_mode == WM_OPEN_SALVAGE; }

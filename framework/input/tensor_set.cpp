@@ -86,10 +86,10 @@ TensorSet::TensorSet(const Input& input, Host& host) : input_(input), notes_(hos
 // The order in which files were named, or spread over volumes, must not decide who gets a name.
 std::vector<const TensorEntry*> TensorSet::in_order_of_precedence() const {
   const Catalog& catalog = input_.catalog;
-  std::map<std::pair<std::ptrdiff_t, std::string_view>, u64> files;
+  std::multimap<std::pair<std::ptrdiff_t, std::string_view>, u64> files;
   for (u64 file = 0; file < catalog.files.size(); ++file) {
     const std::string& path = catalog.files[file].path;
-    files[{std::count(path.begin(), path.end(), '/'), path}] = file;
+    files.insert({{std::count(path.begin(), path.end(), '/'), path}, file});
   }
   std::vector<u64> ranks(catalog.files.size());
   for (u64 rank = 0; const auto& file : files) ranks[file.second] = rank++;

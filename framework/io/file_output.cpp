@@ -48,7 +48,7 @@ class FileOutput : public Output {
   explicit FileOutput(const Destination& destination)
       : destination_(destination),
         staging_(parent_of(destination.path), name_of(destination.path), Staging::Kind::kFile,
-                 destination.path) {}
+                 destination) {}
 
   void write(u64 /*file*/, Bytes bytes) override {
     append_for_sync(staging_.file(), size_, bytes);

@@ -109,7 +109,7 @@ class FolderOutput : public Output {
     if (!merging_) make_synced_folders(parent_of(root()));
     staging_.emplace(merging_ ? root() : parent_of(root()),
                      merging_ ? cat('/', first_path) : name_of(root()), Staging::Kind::kFolder,
-                     root());
+                     destination_);
   }
 
   /// A run that was killed while moving its files may have moved some: those are let through

@@ -4,12 +4,12 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
 
 #include "base/hash.hpp"
-#include "io/output.hpp"
 
 namespace weightmill {
 namespace {
@@ -34,6 +34,15 @@ void lock_entry(const File& file, const std::string& path, const std::string& ta
   }
 }
 
+bool holds_any(const std::string& path, const Identities& files) {
+  const std::optional<Status> status = link_status_of(path);
+  if (!status || files.contains(identity_of(*status))) return status.has_value();
+  const auto holds = [&](const std::string& name) {
+    return holds_any(join_path(path, name), files);
+  };
+  return S_ISDIR(status->st_mode) && std::ranges::any_of(list_folder(path), holds);
+}
+
 }  // namespace
 
 bool is_staging_name(std::string_view name) {
@@ -48,16 +57,21 @@ bool abandon_staging() noexcept {
 }
 
 Staging::Staging(const std::string& folder, std::string_view key, Kind kind,
-                 const std::string& target)
+                 const Destination& destination)
     : kind_(kind),
       path_(join_path(folder,
                       cat(kStagingPrefix, hex(wm::Builder().u64(xxh3(wm::as_bytes(key))).bytes()),
                           kStagingSuffix))) {
+  const std::string& target = destination.path;
   if (const std::optional<Status> old = link_status_of(path_)) {
     File leftover;
     if (S_ISREG(old->st_mode) || S_ISDIR(old->st_mode)) {
       leftover = File(path_, (S_ISDIR(old->st_mode) ? O_RDONLY : O_WRONLY) | O_NOFOLLOW);
       lock_entry(leftover, path_, target);
+    }
+    if (destination.inputs != nullptr && holds_any(path_, *destination.inputs)) {
+      fail(WM_USAGE, "writing ", quote(target), " would remove the input ", quote(path_),
+           ", which a killed run left; rename that first");
     }
     remove_tree(path_);
     found_leftover_ = true;

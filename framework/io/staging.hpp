@@ -4,7 +4,7 @@
 // and leftovers cannot pile up. A lock tells a live run from a dead one.
 #pragma once
 
-#include "io/file.hpp"
+#include "io/output.hpp"
 
 namespace weightmill {
 
@@ -19,8 +19,9 @@ class Staging {
  public:
   enum class Kind { kFile, kFolder };
 
-  /// Creates the entry in `folder`. `target` is the final name, for messages.
-  Staging(const std::string& folder, std::string_view key, Kind kind, const std::string& target);
+  /// Creates the entry in `folder`.
+  Staging(const std::string& folder, std::string_view key, Kind kind,
+          const Destination& destination);
   Staging(const Staging&) = delete;
   Staging& operator=(const Staging&) = delete;
   ~Staging();

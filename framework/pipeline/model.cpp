@@ -81,7 +81,7 @@ Model Model::open(const std::vector<std::string>& inputs, const Options& options
   return run.perform([&] {
     opened->input = open_input({.paths = inputs, .whole_model = true}, run);
     opened->is_vouched_for = std::vector<std::atomic<bool>>(opened->input.origins.size());
-    attach_base(opened->input, BaseModel::open(options.base, run));
+    attach_base(opened->input, BaseModel::open(options.base, opened->input, run));
     return Model(std::make_shared<State>(opened, std::vector<Settings>()));
   });
 }

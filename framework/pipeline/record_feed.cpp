@@ -79,21 +79,6 @@ Bytes RecordFeed::manifest() {
   return manifest_;
 }
 
-// People delete what they have packed.
-void RecordFeed::warn_of_a_base_among_the_inputs() const {
-  std::set<std::string> inputs;
-  for (const Origin& origin : input_.origins) {
-    if (status_of(origin.store->name())) inputs.insert(real_path(origin.store->name()));
-  }
-  for (u64 file = 0; file < base_files_used_.size(); ++file) {
-    const std::string& name = base_->input().origins[file].store->name();
-    if (!base_files_used_[file] || !status_of(name) || !inputs.contains(real_path(name))) continue;
-    run_.host.notes.add(cat("warning: ", quote(name),
-                            " is both an input and in the base; keep it, ",
-                            "since the archive cannot be restored without it"));
-  }
-}
-
 // The loans' checksums pin the base. These digests tell the user which model that is.
 void RecordFeed::list_base_files() {
   const Input& base = base_->input();
@@ -103,7 +88,7 @@ void RecordFeed::list_base_files() {
     return;
   }
   run_.begin("hashing the base", base.catalog.total_bytes());
-  warn_of_a_base_among_the_inputs();
+  base_->warn_if_among(input_, base_files_used_, run_.host.notes);
   FileFeed feed(base, {.purpose = Digests::Purpose::kRecord, .only = base_files_used_}, run_);
   feed.drain();
   for (u64 file = 0; file < base_files_used_.size(); ++file) {

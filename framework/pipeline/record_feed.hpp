@@ -29,7 +29,6 @@ class RecordFeed : public Records, private Stage {
 
   void note_needs(const PlannedChunk& chunk, Bytes record);
   void list_base_files();
-  void warn_of_a_base_among_the_inputs() const;
 
   Input& input_;
   const BaseModel* base_;

@@ -10,8 +10,9 @@ namespace {
 /// Pairs the files of an input with those of a source, and compares their bytes.
 class Comparison {
  public:
-  Comparison(const Input& input, Input source, bool is_partial, std::vector<Failure>& failures)
-      : input_(input), source_(std::move(source)), twins_(input.origins.size()) {
+  Comparison(const Input& input, const Input& source, bool is_partial,
+             std::vector<Failure>& failures)
+      : input_(input), source_(source), twins_(input.origins.size()) {
     std::map<std::string_view, u64> theirs;
     for (u64 file = 0; file < source_.origins.size(); ++file)
       theirs[source_.catalog.files[file].path] = file;
@@ -55,8 +56,6 @@ class Comparison {
             ": differs from the source at byte ", offset);
   }
 
-  [[nodiscard]] const Input& source() const { return source_; }
-
  private:
   [[nodiscard]] bool is_emptied_by_exclusion(u64 file) const {
     const Store& store = *source_.origins[file].store;
@@ -65,7 +64,7 @@ class Comparison {
   }
 
   const Input& input_;
-  Input source_;
+  const Input& source_;
   std::vector<std::optional<u64>> twins_;
 };
 
@@ -87,13 +86,13 @@ Input open_source(const Input& input, const VerifyRequest& request, Run& run) {
   return source.subset(keep);
 }
 
-void verify_files(const Input& input, std::optional<Input> source, bool is_partial, Run& run,
+void verify_files(const Input& input, const Input* source, bool is_partial, Run& run,
                   VerifyResult& result) {
   FileFeed::Rules rules{.tolerant = true};
   std::optional<Comparison> comparison;
-  if (source) {
+  if (source != nullptr) {
     rules.memory_per_worker = input.largest_run() + source->read_memory();
-    comparison.emplace(input, std::move(*source), is_partial, result.failures);
+    comparison.emplace(input, *source, is_partial, result.failures);
     rules.examine = [&](const Range& holds, Bytes bytes, Workspace& workspace) {
       comparison->compare(holds, bytes, workspace);
     };
@@ -101,7 +100,7 @@ void verify_files(const Input& input, std::optional<Input> source, bool is_parti
   run.begin("verifying", input.catalog.total_bytes());
   FileFeed feed(input, rules, run);
   feed.drain();
-  if (comparison) comparison->source().finish();
+  if (source != nullptr) source->finish();
   for (const auto& [file, cause] : feed.failures()) {
     result.failures.push_back({input.catalog.files[file].path, cause});
   }
@@ -143,16 +142,6 @@ void verify_tensors(const Input& input, const std::vector<TensorDigest>& listed,
   input.finish();
 }
 
-/// Reading a file that nothing vouches for proves nothing, and may mean a ruined archive.
-void require_something_to_check(const Input& input) {
-  for (u64 file = 0; file < input.origins.size(); ++file) {
-    if (!input.catalog.files[file].reader.empty() || input.expected_digest(file)) return;
-  }
-  if (!input.archives.empty()) return;
-  damaged(input.origins.size() == 1 ? input.show(0) : "the input",
-          " is neither an archive nor a model, so there is nothing to verify it by");
-}
-
 }  // namespace
 
 VerifyResult verify(const VerifyRequest& request, const Options& options) {
@@ -160,14 +149,17 @@ VerifyResult verify(const VerifyRequest& request, const Options& options) {
   Host host(options);
   Run run(host, options);
   return run.perform([&] {
+    const bool is_partial = request.part && request.part->count > 1;
+    // A comparison would expose a ruined archive, but not in a share that is left with nothing.
+    const bool has_reference = request.tensors || !request.against.empty();
     Input input = open_input({.paths = request.inputs,
                               .exclude = request.exclude,
                               .archive_mode = WM_OPEN_THOROUGH,
                               .whole_model = request.tensors || request.against.empty(),
+                              .known_only = is_partial || !has_reference,
                               .read_once = !request.tensors,
                               .part = request.part},
                              run);
-    const bool is_partial = request.part && request.part->count > 1;
     if (input.origins.empty() && !is_partial && !request.exclude.empty()) {
       fail(WM_USAGE, "--exclude leaves nothing to verify");
     }
@@ -177,8 +169,10 @@ VerifyResult verify(const VerifyRequest& request, const Options& options) {
     if (source) attach_base(*source, base);
 
     VerifyResult result;
-    if (!request.tensors && !source && !is_partial) require_something_to_check(input);
-    if (!request.tensors || source) verify_files(input, std::move(source), is_partial, run, result);
+    if (!request.tensors || source)
+      verify_files(input, source ? &*source : nullptr, is_partial, run, result);
+    if (source && base && input.needs_base())
+      base->warn_if_among(*source, base->files_with_tensors(), host.notes);
     if (request.tensors) verify_tensors(input, *request.tensors, is_partial, run, result);
     result.seconds = watch.seconds();
     return result;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -188,3 +189,34 @@ def test_the_files_of_the_base_count_like_any_others_in_the_source(wm, family, t
     base = base.rename(finetune / "base")
     result = wm.json("verify", archive, "--base", base, "--against", finetune, status=1)
     assert "base/model.safetensors" in [failure["name"] for failure in result["failures"]]
+
+
+def test_verify_warns_of_a_base_that_would_be_deleted_with_the_source(wm, tmp_path):
+    files = {"1/m.safetensors": layers(), "2/m.safetensors": tuned(layers())}
+    run = folder_of(tmp_path / "run", files)
+    copy = shutil.copytree(run / "1", tmp_path / "copy")
+    wm("pack", run, "--base", copy, "-o", tmp_path / "a.mill")
+    done = wm("verify", tmp_path / "a.mill", "--against", run, "--base", copy)
+    assert done.stderr == "" and "given the base" in done.stdout
+    assert (
+        "keep it"
+        in wm("verify", tmp_path / "a.mill", "--against", run, "--base", run / "1", "-q").stderr
+    )
+
+
+def test_other_files_of_a_base_keep_no_delta_from_being_restored(wm, family, tmp_path):
+    base, finetune, archive = family
+    folder_of(base, {"config.json": b"{}"})
+    wm("pack", base, "-o", tmp_path / "1.mill")
+    wm("pack", base / "config.json", "-o", tmp_path / "2.mill")
+    wm("verify", archive, "--base", tmp_path / "1.mill", "--base", tmp_path / "2.mill")
+    folder_of(base, {"optimizer.pt": b""})
+    assert "truncated" in wm("verify", archive, "--base", base, "--against", finetune).stderr
+    wm("pack", finetune, "--base", base, "-o", tmp_path / "new.mill", status=1)
+
+
+def test_a_loan_that_would_not_fit_in_its_record_is_not_made(wm, tmp_path):
+    tiny = {f"{i:04}" + "n" * 4000: np.float16([i]) for i in range(4500)}
+    base = folder_of(tmp_path / "base", {"m.safetensors": tiny})
+    wm("pack", base, "--base", base, "-o", tmp_path / "a.mill")
+    wm("verify", tmp_path / "a.mill", "--against", base)

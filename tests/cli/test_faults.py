@@ -163,3 +163,12 @@ def test_a_salvage_gets_past_a_block_that_the_disk_cannot_read(wm, tmp_path, wra
     assert kept == ["0", "2"] or (wrap and kept == ["0"])
     if not wrap:
         assert salvaged(0) == ["1", "2"]
+
+
+@pytest.mark.parametrize(("command", "at"), [("pack in", 8), ("unpack a.mill", 4)])
+def test_a_leftover_that_is_the_input_is_not_removed(wm, sources, tmp_path, command, at):
+    env = with_fault(wm, "kill", at)
+    wm(*command.split(), "-o", tmp_path / "out", cwd=sources, env=env, status=-signal.SIGKILL)
+    [leftover], before = leftovers(tmp_path), state_of(tmp_path)
+    done = wm("pack", leftover, "--allow-damaged", "-o", tmp_path / "out", status=2)
+    assert "rename that first" in done.stderr and state_of(tmp_path) == before

@@ -93,6 +93,11 @@ def random_files(rng):
     return {f"{rng.choice(['', 'sub/'])}{i}": make(rng, seen) for i, make in enumerate(makers)}
 
 
+def with_other_last_byte(data):
+    """A safetensors file without data ends with its header, which must stay valid."""
+    return data if data[-1:] in (b"", b"}") else data[:-1] + b"!"
+
+
 def random_rule(rng, is_last):
     uses = rng.sample(TRANSFORMS, rng.randrange(3)) + rng.sample(CODECS, rng.randrange(4))
     steps = ", ".join(f'{{ each = "*", use = {use} }}' for use in uses)
@@ -130,7 +135,7 @@ def test_a_random_pack_restores_exactly(wm, tmp_path, seed):
     source = folder_of(tmp_path / "in", files)
     base = []
     if rng.random() < 0.3:
-        changed = {name: data[:-1] + b"!" if data else data for name, data in files.items()}
+        changed = {name: with_other_last_byte(data) for name, data in files.items()}
         base = ["--base", folder_of(tmp_path / "base", changed)]
     pack = ["pack", source, "--recipe", random_recipe(rng, tmp_path), "-o", "-", *base]
     archive = with_random_resources(wm, rng, *pack, binary=True).stdout

@@ -101,7 +101,9 @@ def test_a_file_that_is_no_index_is_refused(wm, model, text, cause):
 
 def test_an_index_of_pytorch_shards_needs_all_of_them_or_none(wm, model):
     index(model / "pytorch_model.bin.index.json", {"a": "1.bin", "b": "2.bin"})
+    written(model / "vectors.bin.index.json", b'{"dim": 3}')
     assert_restored(wm, model)
+    assert "nothing to verify" in wm("verify", model, "--exclude", "*s[ah]*", status=1).stderr
     written(model / "1.bin", b"of an older format")
     assert "the shard '2.bin' is missing" in refusal(wm, model)
     written(model / "2.bin", b"of an older format")

@@ -5,7 +5,7 @@ import json
 import os
 
 import pytest
-from models import flip, folder_of, layers, model_in, shards_in, state_of, weights
+from models import flip, folder_of, layers, model_in, noise, shards_in, state_of, weights
 
 
 @pytest.fixture
@@ -72,6 +72,19 @@ def test_a_proof_of_nothing_is_refused(wm, source, archive):
         assert "the input itself" in wm("verify", path, "--against", path, status=2).stderr
     done = wm("verify", archive, "--against", source, "--exclude", "*", status=2)
     assert "nothing to verify" in done.stderr
+
+
+@pytest.mark.parametrize("data", [b"", b"weightmill", b"<html>404</html>"])
+def test_no_share_of_a_ruined_volume_passes(wm, source, data):
+    for flags in [], ["--against", source]:
+        for share in "1/3", "2/3":
+            wm("verify", "-", "--part", share, *flags, input=data, status=1)
+
+
+def test_a_named_file_is_left_out_like_any_other(wm, source, tmp_path):
+    files = [source / "shard-0.safetensors", source / "shard-1.safetensors"]
+    assert wm.json("pack", *files, "-o", tmp_path / "a", "--exclude", "*-1.*")["files"] == 1
+    wm("verify", tmp_path / "a", "--against", files[0], "--against", files[1], "--exclude", "*-1.*")
 
 
 def test_a_share_says_that_it_is_one(wm, source, archive):
@@ -146,6 +159,21 @@ def test_salvage_warns_when_no_digest_is_left(wm, source, archive, tmp_path):
     archive.write_bytes(archive.read_bytes()[:-1500])
     assert "no SHA-256" in wm("unpack", archive, "-o", tmp_path / "out", "--salvage", "-q").stderr
     assert state_of(tmp_path / "out") == state_of(source)
+
+
+@pytest.mark.parametrize("end", [-1024, 512, 100_001, -2048])
+def test_salvage_takes_no_stored_archive_for_the_outer_one_in_silence(wm, archive, tmp_path, end):
+    files = {"0": noise(8000), "inner.mill": archive.read_bytes(), "z": noise(9000, 1)}
+    outer = tmp_path / "outer.mill"
+    wm("pack", folder_of(tmp_path / "nest", files), "-o", outer, "--recipe", "store")
+    data = bytes(4096) + outer.read_bytes()[4096:]
+    outer.write_bytes(data[:end] if end < 0 else data + bytes(end))
+    has_locator = end >= -1024
+    done = wm("unpack", outer, "-o", tmp_path / "out", "--salvage", status=int(has_locator))
+    if has_locator:
+        assert sorted(os.listdir(tmp_path / "out")) == ["inner.mill", "z"]
+    else:
+        assert "an archive that was stored in this one" in done.stderr
 
 
 def test_salvage_loses_nothing_to_a_damaged_catalog(wm, source, archive, tmp_path):

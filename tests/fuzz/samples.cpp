@@ -81,7 +81,7 @@ const std::shared_ptr<const BaseModel>& sample_base() {
   static const auto base = [] {
     const std::string path = scratch_path("base.safetensors");
     write_file(path, sample_model(false));
-    return BaseModel::open({path}, session());
+    return BaseModel::open({path}, Input(), session());
   }();
   return base;
 }

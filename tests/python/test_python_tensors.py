@@ -291,8 +291,9 @@ def test_a_slice_cannot_be_copied_and_the_attempt_harms_nothing(archive, tensors
         assert_same(opened.get_tensor("norm"), tensors["norm"])
 
 
-def test_a_pickled_model_opens_from_another_working_folder(archive, tensors, monkeypatch):
+def test_a_pickled_model_opens_from_another_working_folder(archive, tensors, monkeypatch, tmp_path):
     monkeypatch.chdir(archive.parent)
     pickled = pickle.dumps(weightmill.safe_open(archive.name))
-    monkeypatch.chdir("/")
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
     assert_same(pickle.loads(pickled).get_tensor("norm"), tensors["norm"])

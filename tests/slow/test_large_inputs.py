@@ -2,6 +2,8 @@
 
 import json
 import os
+import random
+import shutil
 import struct
 import subprocess
 import sys
@@ -105,4 +107,21 @@ def test_ten_times_as_many_sets_of_shards_cost_ten_times_the_time(tmp_path, writ
         for number in range(count):
             write_model(tmp_path, number)
         seconds.append(measured("verify", tmp_path)[0])
+    assert seconds[1] < 20 * seconds[0]
+
+
+def test_ten_times_the_files_of_a_base_that_has_moved_cost_ten_times_the_time(tmp_path):
+    seconds = []
+    for count in (500, 5_000):
+        base, archive = tmp_path / f"{count}", tmp_path / f"{count}.mill"
+        base.mkdir()
+        for number in range(count):
+            values = random.Random(number).randbytes(16384)
+            (base / f"{number}").write_bytes(framed({"w": entry("U8", [16384], 0, 16384)}) + values)
+        copy = shutil.copytree(base, tmp_path / f"moved{count}" / "sub")
+        measured(
+            "pack", base, "--base", shutil.copytree(base, tmp_path / f"same{count}"), "-o", archive
+        )
+        assert archive.stat().st_size < 1000 * count
+        seconds.append(measured("verify", archive, "--base", copy.parent)[0])
     assert seconds[1] < 20 * seconds[0]

@@ -139,14 +139,17 @@ void check_pytorch_shards(const wm::Source& source, const wm::Linking& linking) 
     has_any = has_any || file < WM_FILE_NOT_WANTED;
     if (file == WM_FILE_MISSING && missing.empty()) missing = shard;
   }
-  if (has_any && !missing.empty()) wm::damaged("the shard '", missing, "' is missing");
+  if (missing.empty()) return;
+  if (has_any) wm::damaged("the shard '", missing, "' is missing");
+  linking.note(wm::cat("none of the shards of '", source.path(), "' is there"));
 }
 
 }  // namespace
 
 // A variant's index is named "model.safetensors.index.fp16.json".
 unsigned IndexReader::bid(std::string_view path, wm::Bytes /*head*/) {
-  const bool named = is_index_of(path, "safetensors") || is_index_of(path, "bin");
+  const bool is_pytorch = names::base(path).find("pytorch_model") != std::string_view::npos;
+  const bool named = is_index_of(path, "safetensors") || (is_pytorch && is_index_of(path, "bin"));
   return named && names::promises(path, ".json") ? 10 : 0;
 }
 

@@ -115,16 +115,38 @@ Blob locator(std::uint64_t index_offset) {
   return out.u64(xxh3(out.bytes())).release();
 }
 
+namespace {
+
+/// What `found`, which lies at `place`, points at if it is a locator.
+std::optional<std::uint64_t> read_locator(wm::Bytes found, std::uint64_t place) {
+  const std::uint64_t offset = wm::Cursor(found.subspan(8)).u64();
+  const bool is_intact = place >= kCatalogOffset && std::ranges::equal(found, locator(offset)) &&
+                         offset <= place - ustar::kBlockSize - kHeadSize;
+  return is_intact ? std::optional(offset) : std::nullopt;
+}
+
+}  // namespace
+
 std::optional<std::uint64_t> locate_index(const wm::Source& source) {
   constexpr std::uint64_t kFromEnd = kLocatorSize + ustar::kEndMarkerSize;
-  if (source.size() < kCatalogOffset + kFromEnd) return std::nullopt;
+  if (source.size() < kFromEnd) return std::nullopt;
   const std::uint64_t place = source.size() - kFromEnd;
-  const Blob found = source.read(place, kLocatorSize);
-  const std::uint64_t offset = wm::Cursor(wm::Bytes(found).subspan(8)).u64();
-  if (found != locator(offset) || offset > place - ustar::kBlockSize - kHeadSize) {
-    return std::nullopt;
+  return read_locator(source.read(place, kLocatorSize), place);
+}
+
+std::optional<std::uint64_t> search_for_locator(const wm::Source& source) {
+  constexpr std::uint64_t kMostPadding = std::uint64_t{1} << 20;
+  const std::uint64_t start = source.size() - std::min(source.size(), kMostPadding);
+  const Blob tail = source.read(start, source.size() - start);
+  // A locator ends a block.
+  for (std::uint64_t end = source.size() / ustar::kBlockSize * ustar::kBlockSize;
+       end >= start + kLocatorSize; end -= ustar::kBlockSize) {
+    const std::uint64_t place = end - kLocatorSize;
+    if (const auto offset =
+            read_locator(wm::Bytes(tail).subspan(place - start, kLocatorSize), place))
+      return offset;
   }
-  return offset;
+  return std::nullopt;
 }
 
 }  // namespace mill

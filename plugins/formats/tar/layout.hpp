@@ -81,5 +81,7 @@ constexpr std::uint64_t index_member_size(std::uint64_t section_size) {
 }
 /// The offset of the index's tar header, if the file ends with an intact locator.
 std::optional<std::uint64_t> locate_index(const wm::Source& source);
+/// The same for a file that was padded, or cut after its locator.
+std::optional<std::uint64_t> search_for_locator(const wm::Source& source);
 
 }  // namespace mill

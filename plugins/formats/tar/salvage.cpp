@@ -23,7 +23,12 @@ class Salvager {
       records_.add_directory(parsed.directory, kCatalogSection, source_.size());
       return out_.set_summary(parsed.summary);
     }
-    for (auto found = find(0); found;) found = use_and_find_next(*found);
+    auto found = find(0);
+    if (found && found->head.kind == Kind::kCatalog && found->offset > kCatalogSection) {
+      out_.note(wm::cat("warning: the first catalog in '", source_.path(), "' is at byte ",
+                        found->offset, ", so it may be of an archive that was stored in this one"));
+    }
+    while (found) found = use_and_find_next(*found);
     if (!described_) {
       wm::damaged("neither the catalog nor the index is intact, so nothing names the files");
     }
@@ -51,7 +56,7 @@ class Salvager {
 
   /// An index that is intact and still where its locator says, so that its offsets hold.
   std::optional<Blob> read_located_index() {
-    const auto member = locate_index(source_);
+    const auto member = search_for_locator(source_);
     if (!member) return std::nullopt;
     const std::uint64_t offset = *member + ustar::kBlockSize;
     const auto head = read_head(source_, offset);

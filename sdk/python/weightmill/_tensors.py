@@ -10,6 +10,7 @@ import numbers
 import operator
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _arguments as arguments
@@ -76,7 +77,7 @@ def _narrow(
 def _anchored(paths: list[bytes]) -> list[str]:
     """The same paths from any working folder."""
     return [
-        os.fsdecode(path if path == b"-" else os.path.join(os.getcwdb(), path)) for path in paths
+        os.fsdecode(path if path == b"-" else Path(os.fsdecode(path)).absolute()) for path in paths
     ]
 
 

@@ -19,6 +19,9 @@ if(WEIGHTMILL_SDK_ONLY)
 endif()
 
 include(cmake/Settings.cmake)
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 NEW)  # Find Boost by its own package files.
+endif()
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(framework)

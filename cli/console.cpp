@@ -49,6 +49,12 @@ std::string bar_line(const Progress& progress, double seconds) {
 
 }  // namespace
 
+Json texts_json(const Names& names) {
+  Json list = Json::array();
+  for (const std::string& name : names) list.push_back(valid_utf8(name));
+  return list;
+}
+
 void Console::catch_signals() {
   struct sigaction action {};
   action.sa_handler = stop_soon;

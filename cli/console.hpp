@@ -12,6 +12,8 @@ namespace weightmill::cli {
 
 /// Pass names from files through valid_utf8() before they go in.
 using Json = nlohmann::ordered_json;
+/// A list of names, each passed through it.
+Json texts_json(const std::vector<std::string>& names);
 
 class Console {
  public:

@@ -22,8 +22,6 @@ constexpr Flag kSample{"sample", "SIZE", "how much a dry run encodes (default: 2
 constexpr Flag kForce{"force,f", nullptr, "replace outputs that exist"};
 
 Json result_json(const ConvertRequest& request, const ConvertResult& result) {
-  Json outputs = Json::array();
-  for (const std::string& path : result.outputs) outputs.push_back(valid_utf8(path));
   Json lost = Json::array();
   for (const Failure& file : result.lost)
     lost.push_back({{"name", valid_utf8(file.name)}, {"cause", file.cause}});
@@ -33,7 +31,7 @@ Json result_json(const ConvertRequest& request, const ConvertResult& result) {
           {"files", result.files},
           {"tensors", result.tensors},
           {"seconds", result.seconds},
-          {"outputs", outputs},
+          {"outputs", texts_json(result.outputs)},
           {"lost", lost},
           {"exact", result.exact}};
 }

@@ -9,7 +9,7 @@ Json recipe_json(const Recipe& recipe) {
   return {{"name", valid_utf8(recipe.name)},
           {"description", recipe.description},
           {"writer", recipe.writer->plugin().name},
-          {"exact", recipe.writer_table().needs != WM_NEEDS_TENSORS},
+          {"exact", recipe.is_exact()},
           {"text", recipe.text}};
 }
 

@@ -119,15 +119,13 @@ Json breakdown_json(const Breakdown& breakdown, const std::string& by, const Cat
 
 /// What every row has, measured or not.
 Json row_json(const Candidate& candidate) {
-  Json settings = Json::array();
-  for (const std::string& setting : candidate.settings) settings.push_back(valid_utf8(setting));
   return {{"recipe", valid_utf8(candidate.name)},
           {"archive_bytes", nullptr},
           {"encode_mb_s", nullptr},
           {"decode_mb_s", nullptr},
           {"verified", !candidate.is_out()},
           {"source", valid_utf8(candidate.source)},
-          {"settings", settings},
+          {"settings", texts_json(candidate.settings)},
           {"baseline", candidate.is_baseline}};
 }
 
@@ -185,12 +183,6 @@ void add_best(const Best& best, const std::string& path, Json& json) {
           choices.empty() ? best.candidate->name + " for every type" : join(choices), '.')));
 }
 
-Json paths_json(const Names& paths) {
-  Json list = Json::array();
-  for (const std::string& path : paths) list.push_back(valid_utf8(path));
-  return list;
-}
-
 }  // namespace
 
 Names breakdown_names() { return {"type", "category", "tensor", "stream", "step"}; }
@@ -198,10 +190,10 @@ Names breakdown_names() { return {"type", "category", "tensor", "stream", "step"
 Json report_json(const Report& report) {
   const Experiment& experiment = report.experiment;
   const Method& method = experiment.method;
-  Json json{{"inputs", paths_json(report.inputs)},
+  Json json{{"inputs", texts_json(report.inputs)},
             {"input_bytes", experiment.input_bytes()},
             {"input_sha256", digest_json(experiment)},
-            {"base", paths_json(experiment.base ? experiment.base->paths() : Names())},
+            {"base", texts_json(experiment.base ? experiment.base->paths() : Names())},
             {"versions", versions_json(experiment)},
             {"cpu", processor_name()},
             {"threads", experiment.host().threads},

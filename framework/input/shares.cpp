@@ -72,7 +72,7 @@ void check_volumes_agree(const std::vector<std::shared_ptr<ArchiveStore>>& volum
       const Volume& volume = *other->layout().volume;
       if (volume.fingerprints.size() != listed.size() ||
           volume.fingerprints[volume.index - 1] != listed[volume.index - 1]) {
-        foreign.push_back(quote(other->name()));
+        foreign.push_back(other->name());
       }
     }
     if (best == nullptr || foreign.size() < fewest.size()) {
@@ -82,7 +82,7 @@ void check_volumes_agree(const std::vector<std::shared_ptr<ArchiveStore>>& volum
     if (fewest.empty()) break;
   }
   if (!fewest.empty()) {
-    damaged(join(fewest), ": foreign, from another set of volumes than ", quote(best->name()));
+    damaged(quote_all(fewest), ": foreign, from another set of volumes than ", quote(best->name()));
   }
   std::map<u64, const ArchiveStore*> seen;
   for (const auto& volume : volumes) {

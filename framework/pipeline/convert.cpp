@@ -13,7 +13,7 @@ namespace {
 void check_flags(const ConvertRequest& request, const Recipe& recipe) {
   const std::uint32_t needs = recipe.writer_table().needs;
   const std::string writer = "the writer " + quote(recipe.writer->plugin().name);
-  if (request.exact_only && needs == WM_NEEDS_TENSORS) {
+  if (request.exact_only && !recipe.is_exact()) {
     fail(WM_USAGE, writer,
          " exports tensors, from which the files cannot be restored; use convert for that");
   }
@@ -34,7 +34,7 @@ void warn_of_idle_globs(const Names& globs, const Input& input, Host& host) {
     const auto matches = [&](const TensorEntry* tensor) {
       return matches_glob(glob, tensor->name);
     };
-    if (!tensors.find(glob) && std::ranges::none_of(tensors.entries(), matches)) {
+    if (std::ranges::none_of(tensors.entries(), matches)) {
       host.notes.add(cat("warning: no tensor matches ", quote(glob)));
     }
   }
@@ -70,8 +70,7 @@ const char* version() { return WEIGHTMILL_VERSION; }
 Recipe recipe_for(const ConvertRequest& request, const Registry& registry) {
   Recipe recipe = load_recipe(request.recipe, registry);
   for (const std::string& setting : request.settings) apply_setting(recipe, setting, registry);
-  const bool exports = recipe.writer_table().needs == WM_NEEDS_TENSORS;
-  if (!request.tensors.empty() || (exports && !request.exclude.empty())) {
+  if (!request.tensors.empty() || (!recipe.is_exact() && !request.exclude.empty())) {
     Settings& select =
         *recipe.views.emplace(recipe.views.begin(), registry.require("select", Role::kView));
     select.set("include", request.tensors);
@@ -125,9 +124,9 @@ ConvertResult convert(const ConvertRequest& request, const Options& options) {
     Conversion conversion = prepare(request, options.base, run);
     ConvertResult result;
     result.lost = conversion.lost;
-    const std::uint32_t needs = conversion.recipe.writer_table().needs;
-    result.exact = needs != WM_NEEDS_TENSORS;
-    if (needs == WM_NEEDS_RECORDS && (request.part || request.volume_size != 0)) {
+    result.exact = conversion.recipe.is_exact();
+    const bool packs = conversion.recipe.writer_table().needs == WM_NEEDS_RECORDS;
+    if (packs && (request.part || request.volume_size != 0)) {
       write_volumes(conversion, request, run, result);
     } else if (!conversion.input.origins.empty() || conversion.lost.empty()) {
       write_to({conversion.recipe, conversion.input, conversion.base.get()}, request.output,

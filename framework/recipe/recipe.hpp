@@ -35,6 +35,8 @@ struct Recipe {
   std::optional<Settings> wrap;
 
   [[nodiscard]] const wm_writer& writer_table() const { return *writer->plugin().writer; }
+  /// Whether its output keeps whole files, as an export of tensors does not.
+  [[nodiscard]] bool is_exact() const { return writer_table().needs != WM_NEEDS_TENSORS; }
   /// Every use of a plugin, in order.
   std::vector<Settings*> uses();
 };

@@ -63,7 +63,7 @@ static bool avoids_bad_block(int descriptor, off_t offset, size_t* size) {
   snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
   if (readlink(link, path, sizeof path - 1) < 0 || strstr(path, ".mill") == NULL) return true;
   const off_t start = strtol(block, NULL, 10) * 4096;
-  if (offset<start&& * size>(size_t)(start - offset)) *size = start - offset;
+  if (offset < start && (size_t)(start - offset) < *size) *size = start - offset;
   errno = EIO;
   return offset < start || offset >= start + 4096;
 }

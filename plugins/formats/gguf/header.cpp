@@ -1,7 +1,8 @@
 #include "formats/gguf/header.hpp"
 
 #include <array>
-#include <charconv>
+
+#include "support/names/names.hpp"
 
 namespace gguf {
 namespace {
@@ -29,13 +30,6 @@ void refuse_repeats(std::vector<std::string_view> names, std::string_view what) 
   std::sort(names.begin(), names.end());
   const auto repeat = std::adjacent_find(names.begin(), names.end());
   if (repeat != names.end()) wm::damaged(what, " '", *repeat, "' appears twice");
-}
-
-template <class Real>
-std::string spell_real(Real value) {
-  std::array<char, 32> digits{};
-  char* const end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
-  return {digits.data(), end};
 }
 
 class Parser {
@@ -125,8 +119,8 @@ class Parser {
       case kI16: return wm::cat(static_cast<std::int16_t>(cursor_.u16()));
       case kI32: return wm::cat(static_cast<std::int32_t>(cursor_.u32()));
       case kI64: return wm::cat(static_cast<std::int64_t>(cursor_.u64()));
-      case kF32: return spell_real(std::bit_cast<float>(cursor_.u32()));
-      case kF64: return spell_real(std::bit_cast<double>(cursor_.u64()));
+      case kF32: return names::number_text(std::bit_cast<float>(cursor_.u32()));
+      case kF64: return names::number_text(std::bit_cast<double>(cursor_.u64()));
       default: return cursor_.u8() != 0 ? "true" : "false";
     }
     // clang-format on

@@ -1,7 +1,8 @@
 #include "values.hpp"
 
 #include <array>
-#include <charconv>
+
+#include "support/names/names.hpp"
 
 namespace pytorch {
 namespace {
@@ -92,12 +93,6 @@ std::optional<StorageView> rebuild(std::string_view function, const Object& argu
   return view;
 }
 
-std::string number(auto value) {
-  std::array<char, 32> digits{};
-  char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
-  return {digits.data(), end};
-}
-
 std::string truth(bool value) { return value ? "true" : "false"; }
 
 /// The first eight bytes of a bytes object. Protocol 2 writes one as text to encode as Latin-1.
@@ -118,10 +113,10 @@ std::optional<std::string> numpy_scalar(const Object& call) {
   const std::string_view code = argument(argument(call, 0), 0).text;
   const std::string bytes = leading_bytes(argument(call, 1));
   wm::Cursor value(wm::as_bytes(bytes), "a NumPy scalar");
-  if (code == "i8") return number(std::int64_t(value.u64()));
-  if (code == "i4") return number(std::int64_t(std::int32_t(value.u32())));
-  if (code == "f8") return number(std::bit_cast<double>(value.u64()));
-  if (code == "f4") return number(double(std::bit_cast<float>(value.u32())));
+  if (code == "i8") return names::number_text(std::int64_t(value.u64()));
+  if (code == "i4") return names::number_text(std::int64_t(std::int32_t(value.u32())));
+  if (code == "f8") return names::number_text(std::bit_cast<double>(value.u64()));
+  if (code == "f4") return names::number_text(double(std::bit_cast<float>(value.u32())));
   if (code == "b1") return truth(value.u8() != 0);
   return std::nullopt;
 }
@@ -146,8 +141,8 @@ std::optional<StorageView> as_tensor(const Object& object, std::string_view name
 std::optional<std::string> as_scalar(const Object& object) {
   if (object.kind == Kind::kText) return object.text;
   if (object.kind == Kind::kBool) return truth(object.number != 0);
-  if (object.kind == Kind::kInteger) return number(object.number);
-  if (object.kind == Kind::kFloat) return number(std::bit_cast<double>(object.number));
+  if (object.kind == Kind::kInteger) return names::number_text(object.number);
+  if (object.kind == Kind::kFloat) return names::number_text(std::bit_cast<double>(object.number));
   if (maker(object).starts_with("numpy.") && maker(object).ends_with(".multiarray.scalar")) {
     return numpy_scalar(object);
   }

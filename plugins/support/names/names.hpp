@@ -1,8 +1,10 @@
-// How formats read file names and spell shapes.
+// How formats read file names and spell numbers and shapes.
 #pragma once
 
 #include <weightmill/sdk/error.hpp>
 
+#include <array>
+#include <charconv>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -39,6 +41,13 @@ inline std::string_view stem(std::string_view path) {
 inline bool promises(std::string_view path, std::string_view suffix) {
   return lower(base(path)).ends_with(suffix) && !base(path).starts_with("._") &&
          path.find(".no_exist/") == std::string_view::npos;
+}
+
+/// The shortest text that reads back as this integer or real.
+std::string number_text(auto value) {
+  std::array<char, 32> digits{};
+  char* const end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
+  return {digits.data(), end};
 }
 
 /// "[2, 3]".

@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <thread>
+#include <unordered_map>
 
 #include "program/coder.hpp"
 
@@ -25,6 +26,8 @@ struct Workspace {
 
   Coder coder;
   std::array<CachedChunk, 2> cache;
+  /// By checksum, where bytes were seen among a base's tensors of one name. These are only hints.
+  std::unordered_map<u64, u64> lender_hints;
 };
 
 /// The plugins and the resources. Any thread may use it.

@@ -99,32 +99,36 @@ void BaseModel::lend(const LentRange& range, std::string_view path, Buffer into,
                      Workspace& workspace) const {
   const char* fault = " is missing";
   std::string damage;  // In one copy of a tensor, which must not keep a sound copy from lending.
-  const auto lends = [&](u64 tensor) {
+  const auto read_checksum = [&](u64 tensor) -> std::optional<u64> {
     const std::vector<wm::Part>& parts = tensors_[tensor].parts;
     fault = " has another size or other values";
     if (range.part >= parts.size() || range.offset + range.size > parts[range.part].size)
-      return false;
+      return std::nullopt;
     try {
       tensors_.read(tensor, range.part, range.offset, into, workspace);
     } catch (const Error& error) {
       if (error.status() != WM_DAMAGED) throw;
       damage = error.what();
-      return false;
+      return std::nullopt;
     }
-    return xxh3(into) == range.checksum;
+    return xxh3(into);
   };
   const auto twin = by_path_and_name_.find({path, range.tensor});
-  if (twin != by_path_and_name_.end() && lends(twin->second)) return;
+  if (twin != by_path_and_name_.end() && read_checksum(twin->second) == range.checksum) return;
   if (const auto found = by_name_.find(range.tensor); found != by_name_.end()) {
-    // Files that were moved or renamed mostly keep their order, so search outwards from the last.
+    // What a search passes over is remembered, so that files in any order are not searched anew
+    // for each range.
     const auto& [namesakes, last_lender] = found->second;
-    const u64 count = namesakes.size();
-    const u64 start = last_lender;
-    for (u64 step = 0; step < count; ++step) {
-      const u64 place = (step % 2 != 0 ? start + (step + 1) / 2 : start + count - step / 2) % count;
-      if (!lends(namesakes[place])) continue;
-      last_lender = place;
-      return;
+    const auto hint = workspace.lender_hints.find(range.checksum);
+    const u64 start = hint != workspace.lender_hints.end() ? hint->second : last_lender.load();
+    for (u64 step = 0; step < namesakes.size(); ++step) {
+      const u64 place = (start + step) % namesakes.size();
+      const std::optional<u64> checksum = read_checksum(namesakes[place]);
+      if (checksum == range.checksum) {
+        last_lender = place;
+        return;
+      }
+      if (checksum) workspace.lender_hints[*checksum] = place;
     }
   }
   if (!damage.empty()) damaged(damage);

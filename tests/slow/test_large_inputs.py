@@ -110,7 +110,8 @@ def test_ten_times_as_many_sets_of_shards_cost_ten_times_the_time(tmp_path, writ
     assert seconds[1] < 20 * seconds[0]
 
 
-def test_ten_times_the_files_of_a_base_that_has_moved_cost_ten_times_the_time(tmp_path):
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_ten_times_the_files_of_a_base_that_has_moved_cost_ten_times_the_time(tmp_path, shuffled):
     seconds = []
     for count in (500, 5_000):
         base, archive = tmp_path / f"{count}", tmp_path / f"{count}.mill"
@@ -119,6 +120,8 @@ def test_ten_times_the_files_of_a_base_that_has_moved_cost_ten_times_the_time(tm
             values = random.Random(number).randbytes(16384)
             (base / f"{number}").write_bytes(framed({"w": entry("U8", [16384], 0, 16384)}) + values)
         copy = shutil.copytree(base, tmp_path / f"moved{count}" / "sub")
+        for place, number in enumerate(random.Random(1).sample(range(count), count * shuffled)):
+            (copy / f"{number}").rename(copy / f"renamed{place}")
         measured(
             "pack", base, "--base", shutil.copytree(base, tmp_path / f"same{count}"), "-o", archive
         )

@@ -13,8 +13,10 @@ pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd>=1.5)
 
-# Kernels are built for the targets that the tests can run: portable, SSE4, AVX2 and NEON.
+# Kernels are built for these targets. Each costs build time, so only a file that gains from
+# AVX-512 adds it, by defining HWY_DISABLED_TARGETS anew.
 add_library(weightmill_simd INTERFACE)
 target_link_libraries(weightmill_simd INTERFACE PkgConfig::hwy)
 target_compile_definitions(weightmill_simd INTERFACE
-  "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_SSE4|HWY_AVX2|HWY_NEON))")
+  "WEIGHTMILL_SIMD_TARGETS=(HWY_SCALAR|HWY_EMU128|HWY_SSE4|HWY_AVX2|HWY_NEON)"
+  "HWY_DISABLED_TARGETS=(~WEIGHTMILL_SIMD_TARGETS)")

@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "../simd_targets.hpp"
 #include "harness.hpp"
 
 namespace fuzz {
@@ -56,7 +57,7 @@ void run_decoder(const Plugin& plugin, Bytes input) {
     }
   }
 
-  static const auto simd = hwy::SupportedAndGeneratedTargets();
+  static const auto simd = simd_choices();
   hwy::SetSupportedTargetsForTest(simd[choice % 16 % simd.size()]);
   const auto decode = [&](std::uint8_t dirt) {
     std::vector<Data> restored;

@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "../simd_targets.hpp"
+
 namespace rig {
 namespace {
 
@@ -46,8 +48,8 @@ void for_each_simd_target(const std::function<void()>& body) {
   struct Restore {
     ~Restore() { hwy::SetSupportedTargetsForTest(0); }
   } const restore;
-  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
-    hwy::SetSupportedTargetsForTest(target);
+  for (const auto choice : simd_choices()) {
+    hwy::SetSupportedTargetsForTest(choice);
     body();
   }
 }

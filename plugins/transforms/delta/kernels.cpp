@@ -2,12 +2,15 @@
 
 #include <array>
 
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (~(WEIGHTMILL_SIMD_TARGETS | HWY_AVX3))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "transforms/delta/kernels.cpp"
 #include <hwy/foreach_target.h>  // must come before highway.h
 #include <hwy/highway.h>
 
 #include "transforms/delta/restore-inl.hpp"
+#include "transforms/delta/restore_avx512-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace delta::HWY_NAMESPACE {
@@ -120,7 +123,7 @@ std::size_t find_escapes_any(wm::Bytes symbols, EscapeList& list) {
       std::array<std::uint8_t, 8> bits{};
       hn::StoreMaskBits(k8, hn::LoadU(k8, &symbols[done + lane]) == hn::Set(k8, kEscape),
                         bits.data());
-      mask |= std::uint64_t{load<std::uint32_t>(bits.data(), 0)} << lane;
+      mask |= load<std::uint64_t>(bits.data(), 0) << lane;
     }
     hits[hit_count] = static_cast<std::uint16_t>(done);
     masks[hit_count] = mask;

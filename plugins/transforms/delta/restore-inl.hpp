@@ -1,4 +1,5 @@
-// The vector form of `restore`, compiled once for each target. kernels.cpp has the plain form.
+// `restore` in vectors of 128 and 256 bits, compiled once for each target. kernels.cpp has the
+// plain form.
 #if defined(WEIGHTMILL_DELTA_RESTORE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef WEIGHTMILL_DELTA_RESTORE_INL
 #undef WEIGHTMILL_DELTA_RESTORE_INL
@@ -11,6 +12,7 @@
 #include <array>
 
 #include "transforms/delta/kernels.hpp"
+#include "transforms/delta/lanes-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace delta::HWY_NAMESPACE {
@@ -23,17 +25,14 @@ std::size_t restore_vectors(const Grid&, wm::Bytes, const std::uint8_t*, const s
   return 0;
 }
 
-#else
+#elif HWY_TARGET != HWY_AVX3
 
-namespace hn = hwy::HWY_NAMESPACE;
-constexpr hn::ScalableTag<std::uint8_t> k8;
 constexpr hn::ScalableTag<std::uint16_t> k16;
 constexpr hn::ScalableTag<std::uint32_t> k32;
 using Vector16 = hn::Vec<decltype(k16)>;
 using Vector32 = hn::Vec<decltype(k32)>;
 
 constexpr std::uint32_t kNarrowMantissa = 7;
-constexpr std::size_t kPrefetch = 2048;
 
 /// Byte shuffles stay within blocks of 16 bytes, of which a vector has one or two. The remainders
 /// of a block's lanes always fit one block of the stream.
@@ -49,40 +48,6 @@ hn::Vec<Tag> load_blocks(Tag tag, const std::uint8_t* first,
 #else
   return hn::BitCast(tag, hn::LoadU(block, first));
 #endif
-}
-
-template <class Value, class Tag>
-hn::Vec<Tag> load_widened(Tag tag, const std::uint8_t* from) {
-  const hn::Rebind<Value, Tag> value_tag;
-  const hn::Repartition<std::uint8_t, decltype(value_tag)> byte_tag;
-  const auto values = hn::BitCast(value_tag, hn::LoadU(byte_tag, from));
-  if constexpr (sizeof(Value) == sizeof(hn::TFromD<Tag>)) {
-    return values;
-  } else {
-    return hn::PromoteTo(tag, values);
-  }
-}
-
-template <class Value, class Tag>
-void store_narrowed(hn::Vec<Tag> lanes, Tag /*tag*/, std::uint8_t* to) {
-  const hn::Rebind<Value, Tag> value_tag;
-  const hn::Repartition<std::uint8_t, decltype(value_tag)> byte_tag;
-  if constexpr (sizeof(Value) == sizeof(hn::TFromD<Tag>)) {
-    hn::StoreU(hn::BitCast(byte_tag, lanes), byte_tag, to);
-  } else {
-    const auto values = hn::DemoteTo(value_tag, hn::BitCast(hn::RebindToSigned<Tag>(), lanes));
-    hn::StoreU(hn::BitCast(byte_tag, values), byte_tag, to);
-  }
-}
-
-/// All ones in the lanes whose `Value` has its top bit set.
-template <class Value, class Vector>
-Vector sign_of(Vector lanes) {
-  const hn::DFromV<Vector> tag;
-  const hn::RebindToSigned<decltype(tag)> signed_tag;
-  constexpr int kUnused = 8 * (sizeof(hn::TFromV<Vector>) - sizeof(Value));
-  const auto raised = hn::BitCast(signed_tag, hn::ShiftLeft<kUnused>(lanes));
-  return hn::BitCast(tag, hn::VecFromMask(signed_tag, raised < hn::Zero(signed_tag)));
 }
 
 /// Blocks whose lanes all hold one place within a byte or, in the bytes of 16 bits, two of them.

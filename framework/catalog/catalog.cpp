@@ -80,6 +80,14 @@ Type Catalog::intern(const Type& type) {
   return {intern(type.name), type.block_bytes, type.block_items};
 }
 
+template <class Item>
+std::span<Item> Catalog::keep_copy(std::span<const Item> items) {
+  if (items.empty()) return {};
+  if (!copies_) copies_ = std::make_unique<std::pmr::monotonic_buffer_resource>();
+  Item* copy = std::pmr::polymorphic_allocator<Item>(copies_.get()).allocate(items.size());
+  return {copy, std::uninitialized_copy(items.begin(), items.end(), copy)};
+}
+
 u64 Catalog::add_file(FileEntry file) {
   check_limit(files.size() + 1, limits::kFiles, "the number of files");
   check_relative_path(file.path);
@@ -101,16 +109,17 @@ void Catalog::add_tensor(const wm::Tensor& tensor, bool set_aside) {
        check_limit(tensor.parts.size(), limits::kParts, "the number of its parts");
        if (tensor.parts.empty() || tensor.file >= files.size()) damaged("it has no bytes");
        const Type type = intern(tensor.type);
+       const std::span<wm::Part> parts = keep_copy(tensor.parts);
        TensorEntry entry{std::string(tensor.name),
                          type,
                          intern(tensor.label ? tensor.label : upper_case(type.name).c_str()),
-                         {tensor.shape.begin(), tensor.shape.end()},
-                         {tensor.strides.begin(), tensor.strides.end()},
-                         {tensor.parts.begin(), tensor.parts.end()},
+                         keep_copy(tensor.shape),
+                         keep_copy(tensor.strides),
+                         parts,
                          tensor.file,
                          tensor.flags & WM_TENSOR_INNERMOST_FIRST,
                          set_aside};
-       for (wm::Part& part : entry.parts) {
+       for (wm::Part& part : parts) {
          check_part(part, files[tensor.file].size);
          part.name = intern(part.name);
          part.type = intern(part.type);

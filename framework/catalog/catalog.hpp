@@ -2,6 +2,8 @@
 #pragma once
 
 #include <deque>
+#include <memory>
+#include <memory_resource>
 #include <optional>
 #include <set>
 
@@ -20,14 +22,14 @@ struct FileEntry {
   [[nodiscard]] wm::File view() const;
 };
 
-/// Its C strings belong to the catalog.
+/// Its C strings and spans belong to the catalog.
 struct TensorEntry {
   std::string name;
   Type type;
   const char* label;
-  std::vector<u64> shape;
-  std::vector<u64> strides;
-  std::vector<wm::Part> parts;
+  std::span<const u64> shape;
+  std::span<const u64> strides;
+  std::span<const wm::Part> parts;
   u64 file;
   std::uint32_t flags;
   bool set_aside;
@@ -74,6 +76,9 @@ class Catalog {
  private:
   const char* intern(const char* text);
   Type intern(const Type& type);
+  /// A copy that lasts as long as the catalog, without the overhead of an allocation of its own.
+  template <class Item>
+  std::span<Item> keep_copy(std::span<const Item> items);
 
   /// Where a part starts. Only messages need these, so the first one sorts them.
   struct Start {
@@ -84,6 +89,7 @@ class Catalog {
   mutable std::vector<Start> starts_;
   mutable u64 sorted_tensors_ = 0;
   std::set<std::string, std::less<>> names_;
+  std::unique_ptr<std::pmr::monotonic_buffer_resource> copies_;
   u64 total_bytes_ = 0;
 };
 

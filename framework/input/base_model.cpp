@@ -100,7 +100,7 @@ void BaseModel::lend(const LentRange& range, std::string_view path, Buffer into,
   const char* fault = " is missing";
   std::string damage;  // In one copy of a tensor, which must not keep a sound copy from lending.
   const auto read_checksum = [&](u64 tensor) -> std::optional<u64> {
-    const std::vector<wm::Part>& parts = tensors_[tensor].parts;
+    const std::span<const wm::Part> parts = tensors_[tensor].parts;
     fault = " has another size or other values";
     if (range.part >= parts.size() || range.offset + range.size > parts[range.part].size)
       return std::nullopt;

@@ -118,7 +118,7 @@ std::vector<const TensorSet::Node*> TensorSet::name_tensors() {
       const std::string both =
           cat(quote(ours.path), " repeats tensor names of ", quote(theirs.path));
       if (theirs.reader != ours.reader && parent_of(theirs.path) == parent_of(ours.path) &&
-          first.shape == tensor->shape && wm::is(first.type, tensor->type.name)) {
+          std::ranges::equal(first.shape, tensor->shape) && wm::is(first.type, tensor->type.name)) {
         notes_.add(both + " in another format; those tensors are left out");
         continue;
       }
@@ -138,8 +138,10 @@ const TensorSet::Node* TensorSet::add_stored(const TensorEntry& stored, const st
   if (name == stored.name && stored.strides.empty()) return &node;
   TensorEntry& shown = changed_.emplace_back(stored);
   shown.name = name;
-  if (!stored.strides.empty()) shown.parts = {whole_part(shown, stored.parts[0].offset)};
-  shown.strides.clear();
+  if (!stored.strides.empty()) {
+    shown.parts = {&changed_parts_.emplace_back(whole_part(shown, stored.parts[0].offset)), 1};
+  }
+  shown.strides = {};
   node.shown = &shown;
   return &node;
 }
@@ -156,7 +158,7 @@ const TensorSet::Node* TensorSet::apply(const Settings& view, const Node& node, 
   }
   TensorEntry& shown = changed_.emplace_back(*node.shown);
   shown.type = plan.type;
-  shown.parts = {whole_part(shown, 0)};
+  shown.parts = {&changed_parts_.emplace_back(whole_part(shown, 0)), 1};
   shown.label = labels_.insert(upper_case(plan.type.name)).first->c_str();
   return &nodes_.emplace_back(Node{&shown, nullptr, &node, &view});
 }
@@ -172,7 +174,7 @@ void TensorSet::read(u64 tensor, u64 part, u64 offset, Buffer into, Workspace& w
 
 void TensorSet::read(const Node& node, u64 part, u64 offset, Buffer into,
                      Workspace& workspace) const {
-  const std::vector<wm::Part>& parts = node.shown->parts;
+  const std::span<const wm::Part> parts = node.shown->parts;
   if (part >= parts.size() || offset > parts[part].size ||
       into.size() > parts[part].size - offset) {
     fail(WM_FAULT, "a read goes past the end of the tensor ", quote(node.shown->name));

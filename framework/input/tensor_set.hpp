@@ -62,6 +62,7 @@ class TensorSet {
   Notes& notes_;
   std::set<std::string> labels_;
   std::deque<TensorEntry> changed_;
+  std::deque<wm::Part> changed_parts_;
   std::deque<Node> nodes_;
   std::vector<const Node*> model_;
   std::vector<const TensorEntry*> entries_;

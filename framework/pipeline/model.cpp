@@ -136,7 +136,7 @@ TensorInfo Model::tensor(std::size_t index) const {
                   entry.label,
                   entry.type.block_bytes,
                   entry.type.block_items,
-                  entry.shape,
+                  {entry.shape.begin(), entry.shape.end()},
                   (entry.flags & WM_TENSOR_INNERMOST_FIRST) != 0,
                   state_->opened->input.catalog.files[entry.file].path};
   for (const wm::Part& part : entry.parts)

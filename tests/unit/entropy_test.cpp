@@ -46,10 +46,11 @@ BOOST_AUTO_TEST_CASE(every_target_writes_the_same_block_at_every_tail_length) {
     const rig::Data contexts = size % 2 == 0 ? rig::Data() : geometric(size, 1);
     for (std::size_t i = 0; i < contexts.size(); ++i)
       if (contexts[i] == 0) symbols[i] += 100;
-    for (const std::size_t ways : {1, 4, 16, 64}) {
+    for (const std::size_t ways : {1, 4, 16, 64, 128}) {
       const entropy::Options options{.precision = static_cast<unsigned>(10 + size % 3),
                                      .sample = size % 5 * 50,
-                                     .symbols_per_way = size / ways};
+                                     .symbols_per_way = size / ways,
+                                     .symbols_for_max_ways = ways == 128 ? 0 : SIZE_MAX};
       const rig::Data block = block_of(symbols, contexts, options);
       rig::for_each_simd_target([&] {
         BOOST_REQUIRE(block_of(symbols, contexts, options) == block);

@@ -57,17 +57,6 @@ rig::Data uniform_q8(std::size_t count, std::uint8_t mask) {
 
 std::size_t row_bytes_of(const wm::Type& type) { return 256 / type.block_items * type.block_bytes; }
 
-/// Checks that every target writes the same bytes and restores the input, and returns their size.
-std::size_t round_trip(rig::Step& step, const rig::Data& input, wm::Type type,
-                       std::size_t row_bytes) {
-  const rig::Encoded encoded = step.encode(input, type, row_bytes).value();
-  rig::for_each_simd_target([&] {
-    BOOST_REQUIRE(step.encode(input, type, row_bytes).value() == encoded);
-    BOOST_REQUIRE(step.decode(encoded) == input);
-  });
-  return encoded.size();
-}
-
 BOOST_AUTO_TEST_CASE(every_target_agrees_at_every_tail_of_a_batch_and_a_tile) {
   rig::Step step = step_with("fast");
   for (const int id : kIds) {
@@ -75,7 +64,7 @@ BOOST_AUTO_TEST_CASE(every_target_agrees_at_every_tail_of_a_batch_and_a_tile) {
     const std::size_t three_tiles = 3 * 8192 / layout.type().block_items;
     for (std::size_t count = three_tiles - 1; count <= three_tiles + 7; ++count) {
       BOOST_TEST_CONTEXT(layout.label() << " x " << count) {
-        round_trip(step, skewed_blocks(layout, count), layout.type(), 0);
+        rig::round_trip_on_every_target(step, skewed_blocks(layout, count), layout.type(), 0);
       }
     }
   }
@@ -93,7 +82,7 @@ BOOST_AUTO_TEST_CASE(max_effort_learns_what_the_rows_have_in_common) {
     const rig::Data input = similar_rows(layout, row_bytes, 131);
     const auto plain = fast.encode(input, type, row_bytes);
     BOOST_TEST_CONTEXT(layout.label()) {
-      BOOST_CHECK_LT(round_trip(max, input, type, row_bytes),
+      BOOST_CHECK_LT(rig::round_trip_on_every_target(max, input, type, row_bytes),
                      (plain ? plain->size() : input.size()) * 9 / 10);
     }
   }
@@ -107,7 +96,7 @@ BOOST_AUTO_TEST_CASE(nan_infinite_subnormal_and_zero_scales_survive) {
       const ggml::Layout& layout = *ggml::layout_of(id);
       rig::Data input = skewed_blocks(layout, 70 * 256 / layout.type().block_items);
       set_scales(layout, input, [&](std::size_t block) { return kHighBytes[block % 9]; });
-      round_trip(step, input, layout.type(), row_bytes_of(layout.type()));
+      rig::round_trip_on_every_target(step, input, layout.type(), row_bytes_of(layout.type()));
     }
   }
 }
@@ -117,7 +106,7 @@ BOOST_AUTO_TEST_CASE(a_code_that_the_sample_missed_survives) {
   rig::Data input = uniform_q8(1 << 14, 0x1F);
   std::fill_n(&input[40 * 34 + 2], 32, 0x90);
   rig::Step step = step_with("fast");
-  round_trip(step, input, kQ8, 0);
+  rig::round_trip_on_every_target(step, input, kQ8, 0);
 }
 
 BOOST_AUTO_TEST_CASE(the_extreme_code_of_a_block_costs_only_its_place_and_sign) {
@@ -139,7 +128,7 @@ BOOST_AUTO_TEST_CASE(noise_under_any_label_passes_as_it_is) {
   for (const int id : kIds) {
     const wm::Type type = ggml::layout_of(id)->type();
     const rig::Data input = rig::random_bytes(std::size_t{1024} * type.block_bytes, id);
-    BOOST_CHECK_EQUAL(round_trip(step, input, type, 0), input.size());
+    BOOST_CHECK_EQUAL(rig::round_trip_on_every_target(step, input, type, 0), input.size());
   }
 }
 

@@ -21,10 +21,7 @@ constexpr std::uint8_t kPlaceInFourOctaves = 0x0F;
 
 /// For a low byte, the top of the mantissa: a scale made from BF16 weights has few mantissas.
 Chunk::Contexts by_low_bits(wm::Bytes plane, std::uint8_t mask) {
-  return [plane, mask](wm::Buffer contexts) {
-    std::ranges::transform(plane, contexts.begin(),
-                           [mask](std::uint8_t byte) { return byte & mask; });
-  };
+  return [plane, mask](wm::Buffer contexts) { keep_bits(plane, mask, contexts); };
 }
 
 }  // namespace

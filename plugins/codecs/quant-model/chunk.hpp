@@ -3,12 +3,13 @@
 #pragma once
 
 #include "codecs/quant-model/classes.hpp"
-#include "codecs/quant-model/nibble_rans.hpp"
+#include "support/nibble-rans/tables.hpp"
 
 namespace quant {
 
-/// The frequencies that a table stores; the last follows from their sum.
-inline constexpr std::size_t kStoredFrequencies = 15;
+using nibble_rans::Counts;
+using nibble_rans::Table;
+using nibble_rans::Tables;
 
 struct Chunk {
   /// Writes a plane's contexts, a byte for each of its own.

@@ -5,6 +5,8 @@
 
 #include "support/float-types/float_types.hpp"
 
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (~(WEIGHTMILL_SIMD_TARGETS | HWY_AVX3))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "codecs/quant-model/classes.cpp"
 #include <hwy/foreach_target.h>
@@ -16,8 +18,11 @@ namespace quant::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::CappedTag<std::int16_t, kSlack> kNumbers;
-constexpr hn::CappedTag<std::int32_t, 8> kWide;
+constexpr hn::CappedTag<std::int32_t, 16> kWide;
 constexpr hn::Rebind<std::int16_t, decltype(kWide)> kNarrow;
+/// No more than a sub-block has weights, and than a block has sub-blocks.
+constexpr hn::CappedTag<std::int16_t, 16> kWeights;
+constexpr hn::CappedTag<std::int16_t, 8> kSubs;
 using Numbers = hn::Vec<decltype(kNumbers)>;
 using Wide = hn::Vec<decltype(kWide)>;
 using float_types::kF16;
@@ -26,8 +31,9 @@ using float_types::kF32;
 /// The buckets of `predict_mins`, which the wire format fixes: two octaves, in eighths.
 constexpr Axis kMinBuckets{.origin = 48, .shift = 2, .count = 16};
 
-HWY_INLINE Numbers splat(int number) {
-  return hn::Set(kNumbers, static_cast<std::int16_t>(number));
+template <class Tag = decltype(kNumbers)>
+HWY_INLINE hn::Vec<Tag> splat(int number, Tag tag = {}) {
+  return hn::Set(tag, static_cast<std::int16_t>(number));
 }
 
 template <class Byte, class Tag>
@@ -36,8 +42,9 @@ HWY_INLINE hn::Vec<Tag> load_as(Tag tag, const std::uint8_t* bytes) {
                        hn::LoadU(hn::Rebind<Byte, Tag>(), reinterpret_cast<const Byte*>(bytes)));
 }
 
-HWY_INLINE void store_bytes(Numbers numbers, std::uint8_t* bytes) {
-  constexpr hn::Rebind<std::uint8_t, decltype(kNumbers)> kBytes;
+template <class Vector>
+HWY_INLINE void store_bytes(Vector numbers, std::uint8_t* bytes) {
+  constexpr hn::Rebind<std::uint8_t, hn::DFromV<Vector>> kBytes;
   hn::StoreU(hn::DemoteTo(kBytes, numbers), kBytes, bytes);
 }
 
@@ -77,9 +84,9 @@ void log_of_scales(wm::Bytes high, wm::Bytes low, std::int16_t* logs) {
 void spread_over_sub_blocks(const Shape& shape, std::int16_t* numbers) {
   const std::size_t subs = shape.layout.sub_blocks();
   for (std::size_t block = subs == 1 ? 0 : shape.blocks; block-- != 0;) {
-    const auto copies = hn::Set(kNarrow, numbers[block]);
-    for (std::size_t at = 0; at < subs; at += hn::Lanes(kNarrow)) {
-      hn::StoreU(copies, kNarrow, numbers + block * subs + at);
+    const auto copies = hn::Set(kSubs, numbers[block]);
+    for (std::size_t at = 0; at < subs; at += hn::Lanes(kSubs)) {
+      hn::StoreU(copies, kSubs, numbers + block * subs + at);
     }
   }
 }
@@ -88,6 +95,29 @@ void add_logs(wm::Bytes factors, std::int16_t* logs) {
   for (std::size_t at = 0; at < factors.size(); at += hn::Lanes(kWide)) {
     const auto added = hn::DemoteTo(kNarrow, log_of_bytes(&factors[at]));
     hn::StoreU(hn::Add(hn::LoadU(kNarrow, logs + at), added), kNarrow, logs + at);
+  }
+}
+
+/// Steps are not negative. Rows are short as a rule, and 32 bits then add and divide much faster.
+HWY_INLINE int mean_of(const std::int16_t* steps, std::size_t count) {
+  constexpr std::size_t kMostInShortSum = 1 << 16;
+  if (count > kMostInShortSum) {
+    return static_cast<int>(std::accumulate(steps, steps + count, std::uint64_t{0}) / count);
+  }
+  Wide sums = hn::Zero(kWide);
+  std::size_t at = 0;
+  for (; at + hn::Lanes(kWide) < count; at += hn::Lanes(kWide)) {
+    sums = hn::Add(sums, hn::PromoteTo(kWide, hn::LoadU(kNarrow, steps + at)));
+  }
+  const Wide last = hn::PromoteTo(kWide, hn::LoadU(kNarrow, steps + at));
+  sums = hn::Add(sums, hn::IfThenElseZero(hn::FirstN(kWide, count - at), last));
+  return hn::GetLane(hn::SumOfLanes(kWide, sums)) / static_cast<int>(count);
+}
+
+void keep_bits(wm::Bytes plane, std::uint8_t mask, std::uint8_t* kept) {
+  constexpr hn::CappedTag<std::uint8_t, kSlack> kBytes;
+  for (std::size_t at = 0; at < plane.size(); at += hn::Lanes(kBytes)) {
+    hn::StoreU(hn::And(hn::LoadU(kBytes, &plane[at]), hn::Set(kBytes, mask)), kBytes, kept + at);
   }
 }
 
@@ -102,8 +132,7 @@ void find_steps(SubBlocks& subs, const Scales& scales) {
   const std::size_t row = shape.row_sub_blocks();
   std::int16_t* levels = subs.levels.data();
   for (std::size_t first = 0; first < count; first += row) {
-    const auto sum = std::accumulate(steps + first, steps + first + row, std::int64_t{0});
-    const Numbers mean = splat(static_cast<int>(sum / static_cast<std::int64_t>(row)));
+    const Numbers mean = splat(mean_of(steps + first, row));
     for (std::size_t at = first; at < first + row; at += hn::Lanes(kNumbers)) {
       hn::StoreU(hn::Sub(hn::LoadU(kNumbers, steps + at), mean), kNumbers, levels + at);
     }
@@ -121,9 +150,11 @@ void find_steps(SubBlocks& subs, const Scales& scales) {
   }
 }
 
-HWY_INLINE Numbers bucket(Numbers values, Axis axis) {
-  const Numbers index = hn::ShiftRightSame(hn::Sub(values, splat(axis.origin)), axis.shift);
-  return hn::Clamp(index, splat(0), splat(axis.count - 1));
+template <class Vector>
+HWY_INLINE Vector bucket(Vector values, Axis axis) {
+  constexpr hn::DFromV<Vector> kTag;
+  const Vector index = hn::ShiftRightSame(hn::Sub(values, splat(axis.origin, kTag)), axis.shift);
+  return hn::Clamp(index, splat(0, kTag), splat(axis.count - 1, kTag));
 }
 
 void predict_mins(std::span<const std::int16_t> centres, std::uint8_t* buckets) {
@@ -132,8 +163,10 @@ void predict_mins(std::span<const std::int16_t> centres, std::uint8_t* buckets) 
   }
 }
 
-HWY_INLINE Numbers class_of(const Classifier& classifier, Numbers centres, Numbers levels) {
-  const Numbers first = hn::Mul(bucket(centres, classifier.centre), splat(classifier.level.count));
+template <class Vector>
+HWY_INLINE Vector class_of(const Classifier& classifier, Vector centres, Vector levels) {
+  const Vector first = hn::Mul(bucket(centres, classifier.centre),
+                               splat(classifier.level.count, hn::DFromV<Vector>()));
   return hn::Add(first, bucket(levels, classifier.level));
 }
 
@@ -155,14 +188,14 @@ void classify_weights(SubBlocks subs, Classifier classifier, Scales scales, Piec
   for (std::size_t sub = piece.first_sub; sub < piece.first_sub + piece.subs; ++sub) {
     // The high half of (mean << 8) x (4 x gain) is the format's mean x gain >> 6.
     const int size = 4 * power(columns.mean_unit - subs.steps[sub]);
-    const Numbers gain = splat(subs.reversed(scales, sub) ? -size : size);
-    const Numbers centre = splat(subs.centre(sub));
-    const Numbers level = splat(subs.levels[sub]);
-    for (std::size_t at = 0; at < sub_weights; at += hn::Lanes(kNumbers)) {
-      const Numbers means =
-          hn::ShiftLeft<8>(load_as<std::int8_t>(kNumbers, &columns.means[column + at]));
-      const Numbers spreads =
-          hn::ShiftLeft<2>(load_as<std::int8_t>(kNumbers, &columns.spreads[column + at]));
+    const auto gain = splat(subs.reversed(scales, sub) ? -size : size, kWeights);
+    const auto centre = splat(subs.centre(sub), kWeights);
+    const auto level = splat(subs.levels[sub], kWeights);
+    for (std::size_t at = 0; at < sub_weights; at += hn::Lanes(kWeights)) {
+      const auto means =
+          hn::ShiftLeft<8>(load_as<std::int8_t>(kWeights, &columns.means[column + at]));
+      const auto spreads =
+          hn::ShiftLeft<2>(load_as<std::int8_t>(kWeights, &columns.spreads[column + at]));
       store_bytes(
           class_of(classifier, hn::Add(centre, hn::MulHigh(means, gain)), hn::Sub(level, spreads)),
           classes + at);
@@ -179,11 +212,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace quant {
 
+HWY_EXPORT(keep_bits);
 HWY_EXPORT(find_steps);
 HWY_EXPORT(predict_mins);
 HWY_EXPORT(add_logs);
 HWY_EXPORT(classify_sub_blocks);
 HWY_EXPORT(classify_weights);
+
+void keep_bits(wm::Bytes plane, std::uint8_t mask, wm::Buffer kept) {
+  HWY_DYNAMIC_DISPATCH(keep_bits)(plane, mask, kept.data());
+}
 
 SubBlocks::SubBlocks(const Shape& chunk, const Scratch& scratch)
     : shape(chunk),

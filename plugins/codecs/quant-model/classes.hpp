@@ -66,6 +66,9 @@ struct Classifier {
   }
 };
 
+/// Copies a plane but for the bits outside `mask`. Both need slack.
+void keep_bits(wm::Bytes plane, std::uint8_t mask, wm::Buffer kept);
+
 /// What the scales say about each sub-block, as logarithms.
 struct SubBlocks {
   SubBlocks(const Shape& chunk, const Scratch& scratch);

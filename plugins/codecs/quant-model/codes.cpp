@@ -3,6 +3,8 @@
 #include <cassert>
 #include <cstring>
 
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (~(WEIGHTMILL_SIMD_TARGETS | HWY_AVX3))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "codecs/quant-model/codes.cpp"
 #include <hwy/foreach_target.h>
@@ -143,8 +145,8 @@ void pack(const Layout& layout, const std::uint8_t* codes, std::size_t count,
 
 /// A key is a rank above a place, so the least key of a sub-block is its peak.
 template <unsigned kSub>
-std::uint8_t* take_peaks_of(unsigned bits, std::uint8_t* codes, wm::Buffer peaks,
-                            std::uint8_t* escapes) {
+std::uint8_t* take_peaks_singly(unsigned bits, std::uint8_t* codes, wm::Buffer peaks,
+                                std::uint8_t* escapes) {
   constexpr hn::CappedTag<std::int16_t, 16> kKeys;
   constexpr hn::Rebind<std::uint8_t, decltype(kKeys)> kCodes;
   constexpr int kRankShift = std::countr_zero(kSub);
@@ -170,6 +172,144 @@ std::uint8_t* take_peaks_of(unsigned bits, std::uint8_t* codes, wm::Buffer peaks
   return escapes;
 }
 
+template <unsigned kSub>
+HWY_INLINE std::array<std::uint8_t, 16> codes_by_rank(unsigned bits) {
+  std::array<std::uint8_t, 16> codes{};
+  for (unsigned rank = 0; rank < 256 / kSub; ++rank) {
+    codes[rank] = static_cast<std::uint8_t>(rank % 2 == 0 ? rank / 2 : (1 << bits) - 1 - rank / 2);
+  }
+  return codes;
+}
+
+template <unsigned kSub>
+HWY_INLINE void restore_peaks_singly(const std::uint8_t* by_rank, wm::Bytes peaks,
+                                     wm::Cursor& escapes, std::uint8_t* codes) {
+  for (const unsigned peak : peaks) {
+    codes[kSub - 1] = codes[peak % kSub];
+    codes[peak % kSub] = HWY_LIKELY(peak < 256 - kSub) ? by_rank[peak / kSub] : escapes.u8();
+    codes += kSub;
+  }
+}
+
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+constexpr hn::ScalableTag<std::uint8_t> kCodes;
+using Codes = hn::Vec<decltype(kCodes)>;
+
+/// Gives each lane the least of its sub-block.
+template <unsigned kSub>
+HWY_INLINE Codes least_of_sub_blocks(Codes keys) {
+  if constexpr (kSub == 32) keys = hn::Min(keys, hn::SwapAdjacentBlocks(keys));
+  keys = hn::Min(keys, hn::CombineShiftRightBytes<8>(kCodes, keys, keys));
+  keys = hn::Min(keys, hn::CombineShiftRightBytes<4>(kCodes, keys, keys));
+  keys = hn::Min(keys, hn::CombineShiftRightBytes<2>(kCodes, keys, keys));
+  return hn::Min(keys, hn::CombineShiftRightBytes<1>(kCodes, keys, keys));
+}
+
+/// Gives each lane the last code of its sub-block.
+template <unsigned kSub>
+HWY_INLINE Codes last_of_sub_blocks(Codes codes) {
+  if constexpr (kSub == 32) {
+    constexpr hn::Repartition<std::uint32_t, decltype(kCodes)> kFours;
+    const auto lasts = hn::IndicesFromVec(kFours, hn::Or(hn::Iota(kFours, 0), hn::Set(kFours, 7)));
+    codes = hn::BitCast(kCodes, hn::TableLookupLanes(hn::BitCast(kFours, codes), lasts));
+  }
+  return hn::TableLookupBytes(codes, hn::Set(kCodes, 15));
+}
+
+/// Stores the first lane of each sub-block.
+template <unsigned kSub>
+HWY_INLINE void store_firsts(Codes lanes, std::uint8_t* firsts) {
+  constexpr hn::Repartition<std::uint32_t, decltype(kCodes)> kFours;
+  constexpr hn::Full128<std::uint8_t> kBlock;
+  const auto starts = hn::And(hn::ShiftLeft<std::countr_zero(kSub / 4)>(hn::Iota(kFours, 0)),
+                              hn::Set(kFours, hn::MaxLanes(kFours) - 1));
+  const auto fours =
+      hn::TableLookupLanes(hn::BitCast(kFours, lanes), hn::IndicesFromVec(kFours, starts));
+#if HWY_TARGET == HWY_AVX3
+  const auto block = hn::BitCast(kBlock, hn::LowerHalf(hn::LowerHalf(fours)));
+#else
+  const auto block = hn::BitCast(kBlock, hn::LowerHalf(fours));
+#endif
+  constexpr hn::CappedTag<std::uint8_t, hn::MaxLanes(kCodes) / kSub> kFirsts;
+  hn::StoreU(hn::TableLookupBytes(block, hn::ShiftLeft<2>(hn::Iota(kFirsts, 0))), kFirsts, firsts);
+}
+
+/// Takes peaks a vector at a time, with keys of one byte. Those cannot order escapes, so a vector
+/// that has one is left to `take_peaks_singly`.
+template <unsigned kSub>
+std::uint8_t* take_peaks_of(unsigned bits, std::uint8_t* codes, wm::Buffer peaks,
+                            std::uint8_t* escapes) {
+  constexpr std::size_t kSubs = hn::MaxLanes(kCodes) / kSub;
+  const Codes places = hn::And(hn::Iota(kCodes, 0), hn::Set(kCodes, kSub - 1));
+  const Codes top = hn::Set(kCodes, static_cast<std::uint8_t>((1 << bits) - 1));
+  const Codes escape = hn::Set(kCodes, 256 / kSub - 1);
+  std::size_t sub = 0;
+  for (; sub + kSubs <= peaks.size(); sub += kSubs, codes += kSubs * kSub) {
+    const Codes code = hn::LoadU(kCodes, codes);
+    const Codes below_top = hn::Sub(top, code);
+    const Codes ranks = hn::Min(hn::Min(hn::SaturatedAdd(code, code), escape),
+                                hn::Or(hn::SaturatedAdd(below_top, below_top), hn::Set(kCodes, 1)));
+    const Codes keys = hn::Or(shift_left(ranks, std::countr_zero(kSub)), places);
+    const Codes least = least_of_sub_blocks<kSub>(keys);
+    if (HWY_UNLIKELY(!hn::AllFalse(kCodes, hn::Eq(least, hn::Set(kCodes, 256 - kSub))))) {
+      escapes = take_peaks_singly<kSub>(bits, codes, peaks.subspan(sub, kSubs), escapes);
+      continue;
+    }
+    hn::StoreU(hn::IfThenElse(hn::Eq(keys, least), last_of_sub_blocks<kSub>(code), code), kCodes,
+               codes);
+    store_firsts<kSub>(least, &peaks[sub]);
+  }
+  return take_peaks_singly<kSub>(bits, codes, peaks.subspan(sub), escapes);
+}
+#else
+template <unsigned kSub>
+constexpr auto take_peaks_of = take_peaks_singly<kSub>;
+#endif
+
+#if HWY_TARGET == HWY_AVX3
+/// With four sub-blocks to a vector, shuffles beat single bytes. Returns how many it restored.
+std::size_t restore_short_peaks(const std::uint8_t* by_rank, wm::Bytes peaks, wm::Cursor& escapes,
+                                std::uint8_t* codes) {
+  constexpr hn::Repartition<std::uint32_t, decltype(kCodes)> kFours;
+  const Codes last = hn::Set(kCodes, 15);
+  const Codes places = hn::And(hn::Iota(kCodes, 0), last);
+  const Codes owners = hn::ShiftRight<4>(hn::Iota(kCodes, 0));
+  const Codes table = hn::LoadDup128(kCodes, by_rank);
+  std::size_t sub = 0;
+  for (; sub + 4 <= peaks.size(); sub += 4, codes += 64) {
+    std::uint32_t four = 0;
+    std::memcpy(&four, &peaks[sub], sizeof four);
+    // An escape has all four bits of its rank.
+    const std::uint32_t twos = four & four << 2;
+    if (HWY_UNLIKELY((twos & twos << 1 & 0x80808080) != 0)) {
+      restore_peaks_singly<16>(by_rank, peaks.subspan(sub, 4), escapes, codes);
+      continue;
+    }
+    const Codes peak = hn::TableLookupBytes(hn::BitCast(kCodes, hn::Set(kFours, four)), owners);
+    const Codes place = hn::And(peak, last);
+    const Codes code = hn::LoadU(kCodes, codes);
+    const Codes moved =
+        hn::IfThenElse(hn::Eq(places, last), hn::TableLookupBytes(code, place), code);
+    const Codes extreme = hn::TableLookupBytes(table, hn::ShiftRight<4>(peak));
+    hn::StoreU(hn::IfThenElse(hn::Eq(places, place), extreme, moved), kCodes, codes);
+  }
+  return sub;
+}
+#endif
+
+void restore(const Layout& layout, wm::Bytes peaks, wm::Cursor& escapes, std::uint8_t* codes) {
+  if (layout.sub_weights == 32) {
+    return restore_peaks_singly<32>(codes_by_rank<32>(layout.bits()).data(), peaks, escapes, codes);
+  }
+  const auto by_rank = codes_by_rank<16>(layout.bits());
+#if HWY_TARGET == HWY_AVX3
+  const std::size_t done = restore_short_peaks(by_rank.data(), peaks, escapes, codes);
+  peaks = peaks.subspan(done);
+  codes += 16 * done;
+#endif
+  restore_peaks_singly<16>(by_rank.data(), peaks, escapes, codes);
+}
+
 std::uint8_t* take(const Layout& layout, std::uint8_t* codes, wm::Buffer peaks,
                    std::uint8_t* escapes) {
   return (layout.sub_weights == 16 ? take_peaks_of<16> : take_peaks_of<32>)(layout.bits(), codes,
@@ -182,25 +322,28 @@ struct Raw {
   static constexpr int kRuns = 8 / kBits;
   static constexpr std::size_t kGroup = std::size_t{32} * kRuns;
   static constexpr std::uint8_t kMask = (1 << kBits) - 1;
-  static constexpr hn::CappedTag<std::uint8_t, 16> kTag{};
+  static constexpr hn::CappedTag<std::uint8_t, 32> kRun{};
 
   static void split(std::size_t sub, wm::Buffer codes, std::uint8_t* raw) {
     for (std::size_t group = 0; group < codes.size(); group += kGroup, raw += 32 - 32 / sub) {
-      for (std::size_t at = 0; at < 32; at += hn::Lanes(kTag)) {
-        auto packed = hn::Zero(kTag);
+      for (std::size_t at = 0; at < 32; at += hn::Lanes(kRun)) {
+        auto packed = hn::Zero(kRun);
         for (int k = 0; k < kRuns; ++k) {
           std::uint8_t* run = codes.data() + group + std::size_t{32} * k + at;
-          const auto code = hn::LoadU(kTag, run);
-          packed = hn::Or(packed, shift_left(hn::And(code, hn::Set(kTag, kMask)), k * kBits));
-          hn::StoreU(hn::ShiftRight<kBits>(code), kTag, run);
+          const auto code = hn::LoadU(kRun, run);
+          packed = hn::Or(packed, shift_left(hn::And(code, hn::Set(kRun, kMask)), k * kBits));
+          hn::StoreU(hn::ShiftRight<kBits>(code), kRun, run);
         }
-        hn::StoreU(packed, kTag, raw + at - (at >= sub ? 1 : 0));
+        hn::StoreU(packed, kRun, raw + at - (at >= sub ? 1 : 0));
+#if HWY_MAX_BYTES > 16
+        constexpr hn::Half<decltype(kRun)> kHalf;
+        if (sub == 16) hn::StoreU(hn::UpperHalf(kHalf, packed), kHalf, raw + 15);
+#endif
       }
     }
   }
 
   static void merge(std::size_t sub, const std::uint8_t* raw, wm::Buffer codes) {
-    constexpr hn::CappedTag<std::uint8_t, 32> kRun;
     for (std::size_t group = 0; group < codes.size(); group += kGroup, raw += 32 - 32 / sub) {
       for (std::size_t at = 0; at < 32; at += hn::Lanes(kRun)) {
         const auto first_sub = hn::FirstN(kRun, sub - std::min(sub, at));
@@ -233,27 +376,11 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace quant {
-namespace {
-
-template <unsigned kSub>
-void restore_peaks_of(unsigned bits, wm::Bytes peaks, wm::Cursor& escapes, std::uint8_t* codes) {
-  std::array<std::uint8_t, 256 / kSub> code_of_rank{};
-  for (unsigned rank = 0; rank < code_of_rank.size(); ++rank) {
-    code_of_rank[rank] =
-        static_cast<std::uint8_t>(rank % 2 == 0 ? rank / 2 : (1 << bits) - 1 - rank / 2);
-  }
-  for (const unsigned peak : peaks) {
-    codes[kSub - 1] = codes[peak % kSub];
-    codes[peak % kSub] = HWY_LIKELY(peak < 256 - kSub) ? code_of_rank[peak / kSub] : escapes.u8();
-    codes += kSub;
-  }
-}
-
-}  // namespace
 
 HWY_EXPORT(unpack);
 HWY_EXPORT(pack);
 HWY_EXPORT(take);
+HWY_EXPORT(restore);
 HWY_EXPORT(split);
 HWY_EXPORT(merge);
 
@@ -276,8 +403,7 @@ std::uint8_t* take_peaks(const Layout& layout, std::uint8_t* codes, wm::Buffer p
 void restore_peaks(const Layout& layout, wm::Bytes peaks, wm::Cursor& escapes,
                    std::uint8_t* codes) {
   assert(layout.peaks);
-  if (layout.sub_weights == 16) return restore_peaks_of<16>(layout.bits(), peaks, escapes, codes);
-  restore_peaks_of<32>(layout.bits(), peaks, escapes, codes);
+  HWY_DYNAMIC_DISPATCH(restore)(layout, peaks, escapes, codes);
 }
 
 void split_raw_bits(const Layout& layout, wm::Buffer codes, std::uint8_t* raw) {

@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "codecs/quant-model/chunk.hpp"
 #include "codecs/quant-model/codec.hpp"
 #include "codecs/quant-model/codes.hpp"
@@ -26,16 +28,18 @@ Axis read_axis(wm::Cursor& in) {
 
 class ChunkDecoder {
  public:
-  ChunkDecoder(wm::Bytes coded, wm::Buffer blocks, entropy::BlockDecoder& planes,
-               const Scratch& scratch)
-      : in_(coded, "the coded chunk"),
+  ChunkDecoder(wm::Cursor& in, wm::Buffer blocks, entropy::BlockDecoder& planes,
+               const Scratch& scratch, const Progress& progress)
+      : in_(in),
         blocks_(blocks),
         planes_(planes),
         scratch_(scratch),
+        progress_(progress),
         chunk_(read_shape(in_, blocks.size()), scratch),
         contexts_(allocate(scratch, chunk_.shape.sub_blocks())) {}
 
-  void run() {
+  /// Without `coded_nibbles` they are the rest of the input, in their narrow form.
+  void run(std::optional<wm::Bytes> coded_nibbles) {
     const Chunk::Visit visit = [&](wm::Buffer plane, const Chunk::Contexts& find) {
       const bool with_contexts = in_.varint(1, "the flag for contexts") != 0;
       const wm::Buffer contexts = contexts_.first(with_contexts ? plane.size() : 0);
@@ -44,13 +48,17 @@ class ChunkDecoder {
     };
     chunk_.visit_scales(visit);
     const Classifier classifier = read_classifier();
-    const std::span<const Table> tables = read_tables(classifier.count());
-    // The states that end the nibbles give the raw bits their slack.
+    const std::vector<Table> tables = nibble_rans::read_tables(in_, classifier.count(), planes_);
+    // The number of escapes and their block give the raw bits their slack.
     const wm::Bytes raw = in_.take(chunk_.shape.raw_bytes());
     chunk_.visit_peaks(visit);
     wm::Cursor escapes(read_block(in_.varint(chunk_.peaks.size(), "the number of escapes")),
                        "the list of escapes");
-    NibbleDecoder nibbles(chunk_.tables(classifier, tables), in_.rest());
+    const std::size_t padded = (chunk_.shape.weights() + kBatch - 1) / kBatch * kBatch;
+    nibble_rans::Decoder nibbles(
+        chunk_.tables(classifier, tables), coded_nibbles ? *coded_nibbles : in_.rest(), padded,
+        coded_nibbles ? nibble_rans::Form::kWide : nibble_rans::Form::kNarrow);
+    if (coded_nibbles) in_.expect_end();
     decode_tiles(classifier, raw, escapes, nibbles);
     nibbles.finish();
     escapes.expect_end();
@@ -74,33 +82,8 @@ class ChunkDecoder {
     return classifier;
   }
 
-  std::span<const Table> read_tables(std::size_t classes) {
-    const wm::Bytes map = in_.take((classes + 7) / 8);
-    const auto is_new = [&](std::size_t index) { return (map[index / 8] >> index % 8 & 1) != 0; };
-    std::size_t stored = 0;
-    for (std::size_t index = 0; index < classes; ++index) stored += is_new(index) ? 1 : 0;
-    wm::Cursor changes(read_block(stored * kStoredFrequencies));
-
-    const std::span<Table> tables = allocate<Table>(scratch_, classes);
-    Table table = kEvenTable;
-    for (std::size_t index = 0; index < classes; ++index) {
-      if (is_new(index)) {
-        std::size_t sum = 0;
-        for (std::uint8_t& frequency : std::span(table.frequency).first(kStoredFrequencies)) {
-          frequency += changes.u8();
-          sum += frequency;
-        }
-        if (sum == 0 || sum >= kSlots) wm::damaged("a table's stored frequencies add up to ", sum);
-        table.frequency.back() = static_cast<std::uint8_t>(kSlots - sum);
-        table.set_starts();
-      }
-      tables[index] = table;
-    }
-    return tables;
-  }
-
   void decode_tiles(const Classifier& classifier, wm::Bytes raw, wm::Cursor& escapes,
-                    NibbleDecoder& nibbles) const {
+                    nibble_rans::Decoder& nibbles) const {
     const Layout& layout = chunk_.shape.layout;
     const wm::Buffer tile = scratch_(kTile);
     std::uint8_t* classes = scratch_(kTile).data();
@@ -108,33 +91,38 @@ class ChunkDecoder {
       const Piece piece(chunk_.shape, first, kTile);
       const wm::Buffer codes = tile.first(piece.padded);
       std::uint8_t* blocks = &blocks_[piece.first_block * layout.bytes];
-      for (std::size_t at = 0; at < piece.blocks * layout.bytes; at += 64)
-        __builtin_prefetch(blocks + at, 1);
+      const std::uint8_t* raw_bits = raw.data() + layout.raw_bytes(first);
       chunk_.classify(classifier, piece, classes);
-      nibbles.decode(classes, codes);
-      merge_raw_bits(layout, raw.data() + layout.raw_bytes(first), codes);
+      nibbles.decode(classes, codes,
+                     {{{blocks, layout.batch_bytes()}, {raw_bits, layout.raw_bytes(kBatch)}}});
+      merge_raw_bits(layout, raw_bits, codes);
       if (layout.peaks) {
         restore_peaks(layout, chunk_.peaks.subspan(piece.first_sub, piece.subs), escapes,
                       codes.data());
       }
       pack_codes(layout, codes.data(), piece.blocks, blocks);
       pack_scales(layout, chunk_.scales, piece.first_block, piece.blocks, blocks);
+      progress_((piece.first_block + piece.blocks) * layout.bytes);
     }
   }
 
-  wm::Cursor in_;
+  wm::Cursor& in_;
   wm::Buffer blocks_;
   entropy::BlockDecoder& planes_;
   const Scratch& scratch_;
+  const Progress& progress_;
   Chunk chunk_;
   wm::Buffer contexts_;
 };
 
 }  // namespace
 
-void decode(wm::Bytes coded, wm::Buffer blocks, entropy::BlockDecoder& planes,
-            const Scratch& scratch) {
-  ChunkDecoder(coded, blocks, planes, scratch).run();
+void decode(std::uint32_t version, wm::Bytes coded, wm::Buffer blocks,
+            entropy::BlockDecoder& planes, const Scratch& scratch, const Progress& progress) {
+  wm::Cursor in(coded, "the coded chunk");
+  std::optional<wm::Bytes> nibbles;
+  if (version != 1) nibbles = in.take(in.varint(coded.size(), "the size of the nibbles"));
+  ChunkDecoder(in, blocks, planes, scratch, progress).run(nibbles);
 }
 
 }  // namespace quant

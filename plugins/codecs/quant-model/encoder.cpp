@@ -5,12 +5,12 @@
 namespace quant {
 namespace {
 
-/// Fast tables are fitted to about this many weights, in runs of kSampleRun. Tuned: time against
-/// fit.
-constexpr std::size_t kSampleWeights = std::size_t{1} << 18;
+/// Fast tables are fitted to about this many weights, in runs of kSampleRun, and to twice as many
+/// where mins make for more classes. Tuned: time against fit.
+constexpr std::size_t kSampleWeights = std::size_t{1} << 17;
 constexpr std::size_t kSampleRun = 1024;
 /// Small tables stay in the first-level cache, and many ways keep short planes fast.
-constexpr entropy::Options kFastPlanes{.precision = 10, .sample = 1 << 15, .symbols_per_way = 128};
+constexpr entropy::Options kFastPlanes{.precision = 10, .sample = 1 << 14, .symbols_per_way = 128};
 /// Tuned: with fewer rows, columns cost more than they tell.
 constexpr std::size_t kFewestRows = 64;
 /// Tuned: fewer sub-blocks have no telling mean.
@@ -18,6 +18,8 @@ constexpr std::size_t kFewestSubsInRow = 8;
 /// Tuned: classes by weight decode at a third of the speed, which one byte in this many has to pay
 /// for.
 constexpr std::size_t kBytesPerSlowByte = 2000;
+
+constexpr std::size_t kLongestVarint = 10;
 
 // Eighths and quarters of an octave. Outliers make the range above the mean the longer one. The
 // ranges are tuned, within the 256 classes that both axes share, and each chunk stores its own.
@@ -70,6 +72,9 @@ class Output {
   }
   void put(const wm::Builder& fields) { put(fields.bytes()); }
 
+  [[nodiscard]] bool has_room(std::size_t size) const {
+    return !full_ && size <= room_.size() - size_;
+  }
   [[nodiscard]] bool full() const { return full_; }
   [[nodiscard]] wm::Bytes bytes() const { return room_.first(full_ ? 0 : size_); }
 
@@ -81,11 +86,13 @@ class Output {
 
 class ChunkEncoder {
  public:
-  ChunkEncoder(const Job& job, wm::Buffer out, entropy::BlockEncoder& planes,
+  /// The nibbles grow down from the end of their room, and the other fields up from there.
+  ChunkEncoder(const Job& job, wm::Buffer room, entropy::BlockEncoder& planes,
                const Scratch& scratch)
       : job_(job),
         layout_(job.layout),
-        out_(out),
+        nibble_room_(room.first(room.size() - job.blocks.size())),
+        out_(room.last(job.blocks.size())),
         planes_(planes),
         scratch_(scratch),
         chunk_(shape_of(job), scratch),
@@ -97,19 +104,27 @@ class ChunkEncoder {
     for (std::size_t first = 0; first < chunk_.shape.weights(); first += kTile) {
       const Piece piece(chunk_.shape, first, kTile);
       unpack_scales(layout_, blocks_of(piece), piece.first_block, piece.blocks, chunk_.scales);
+      job_.progress((piece.first_block + piece.blocks) * layout_.bytes);
     }
     const Chunk::Visit visit = std::bind_front(&ChunkEncoder::write_plane, this);
     chunk_.visit_scales(visit);
     const Model model = choose_model();
     write_classifier(model.classifier);
-    write_tables(model.tables.by_class);
-    return write_codes(model, visit) ? out_.bytes() : wm::Bytes();
+    const auto [map, changes] = describe_tables(model.tables.by_class);
+    out_.put(map);
+    out_.put(code_block(changes));
+    const wm::Bytes nibbles = write_codes(model);
+    if (nibbles.empty()) return {};
+    chunk_.visit_peaks(visit);
+    out_.put(wm::Builder().varint(escaped_.size()));
+    out_.put(code_block(escaped_));
+    return out_.full() ? wm::Bytes() : join(nibbles);
   }
 
  private:
   struct Model {
     Classifier classifier;
-    FittedTables tables;
+    nibble_rans::FittedTables tables;
   };
 
   [[nodiscard]] const std::uint8_t* blocks_of(const Piece& piece) const {
@@ -125,10 +140,10 @@ class ChunkEncoder {
     return {escapes_.data(), take_peaks(layout_, codes_.data(), peaks, escapes_.data())};
   }
 
-  /// Goes on to leave the nibbles in `codes_` and the raw bits in `raw_`.
-  wm::Bytes take_apart(const Piece& piece) {
+  /// Goes on to leave the nibbles in `codes_` and the raw bits at `raw`, which has slack.
+  wm::Bytes take_apart(const Piece& piece, std::uint8_t* raw) {
     const wm::Bytes escapes = unpack(piece);
-    split_raw_bits(layout_, std::span(codes_).first(piece.padded), raw_.data());
+    split_raw_bits(layout_, std::span(codes_).first(piece.padded), raw);
     return escapes;
   }
 
@@ -156,27 +171,21 @@ class ChunkEncoder {
   /// Counts the nibbles of every `stride`th run by the classes of each classifier.
   std::vector<Model> fit_models(std::span<const Classifier> classifiers, std::size_t stride) {
     std::vector<std::array<Counts, kMaxClasses>> counts(classifiers.size());
-    const std::size_t sub_weights = layout_.sub_weights;
-    const std::size_t coded = sub_weights - (layout_.peaks ? 1 : 0);
+    std::array<std::uint8_t, kSampleRun / 2 + kRawSlack> unused_raw{};
     for (std::size_t first = 0; first < chunk_.shape.weights(); first += stride * kSampleRun) {
       const Piece piece(chunk_.shape, first, kSampleRun);
-      take_apart(piece);
+      take_apart(piece, unused_raw.data());
       for (std::size_t index = 0; index < classifiers.size(); ++index) {
         chunk_.classify(classifiers[index], piece, classes_.data());
-        const int shift = std::countr_zero(classifiers[index].span(layout_));
-        auto& by_class = counts[index];
-        // Going across sub-blocks keeps increments of one counter apart.
-        for (std::size_t place = 0; place < coded; ++place) {
-          for (std::size_t at = place; at < piece.padded; at += sub_weights) {
-            ++by_class[classes_[at >> shift]][codes_[at]];
-          }
-        }
+        count_nibbles(chunk_.tables(classifiers[index], {}), std::span(codes_).first(piece.padded),
+                      classes_.data(), counts[index].data());
       }
     }
     std::vector<Model> models;
     for (const Classifier& classifier : classifiers) {
       const auto used = std::span(counts[models.size()]).first(classifier.count());
-      models.push_back({classifier, fit_tables(used, stride, 16 >> layout_.missing_bits())});
+      models.push_back(
+          {classifier, nibble_rans::fit_tables(used, stride, 16 >> layout_.missing_bits())});
     }
     return models;
   }
@@ -185,7 +194,8 @@ class ChunkEncoder {
     const Shape& shape = chunk_.shape;
     const Classifier plain = plain_classifier(layout_);
     if (job_.effort == Effort::kFast) {
-      return fit_models({&plain, 1}, shape.weights() / kSampleWeights | 1).front();
+      const std::size_t sample = kSampleWeights * (layout_.has_min() ? 2 : 1);
+      return fit_models({&plain, 1}, shape.weights() / sample | 1).front();
     }
     if (shape.blocks / shape.row_blocks < kFewestRows) return fit_models({&plain, 1}, 1).front();
 
@@ -243,69 +253,74 @@ class ChunkEncoder {
     out_.put(code_block(classifier.columns.spreads));
   }
 
-  void write_tables(std::span<const Table> tables) {
-    std::vector<std::uint8_t> map((tables.size() + 7) / 8);
-    std::vector<std::uint8_t> changes;
-    const Table* last = &kEvenTable;
-    for (std::size_t index = 0; index < tables.size(); last = &tables[index++]) {
-      if (tables[index].frequency == last->frequency) continue;
-      map[index / 8] |= static_cast<std::uint8_t>(1 << index % 8);
-      for (std::size_t nibble = 0; nibble < kStoredFrequencies; ++nibble) {
-        changes.push_back(
-            static_cast<std::uint8_t>(tables[index].frequency[nibble] - last->frequency[nibble]));
-      }
-    }
-    out_.put(map);
-    out_.put(code_block(changes));
-  }
-
-  /// Returns false as soon as they cannot fit.
-  bool write_codes(const Model& model, const Chunk::Visit& visit) {
+  /// Writes the raw bits, notes peaks and escapes, and returns the coded nibbles: none if there is
+  /// no room.
+  wm::Bytes write_codes(const Model& model) {
     const wm::Buffer raw = out_.reserve(chunk_.shape.raw_bytes());
-    if (out_.full()) return false;
-    NibbleEncoder nibbles(chunk_.tables(model.classifier, model.tables.by_class),
-                          scratch_(job_.blocks.size() + NibbleEncoder::room_for(kTile)));
+    if (!out_.has_room(kRawSlack)) return {};
+    nibble_rans::Encoder nibbles(chunk_.tables(model.classifier, model.tables.by_class),
+                                 nibble_room_.subspan(kLongestVarint));
     // rANS runs backwards, so the escapes fill their room from its end.
     const wm::Buffer escapes = scratch_(chunk_.peaks.size());
     std::size_t count = 0;
     for (std::size_t tile = (chunk_.shape.weights() + kTile - 1) / kTile; tile-- != 0;) {
       const Piece piece(chunk_.shape, tile * kTile, kTile);
-      const wm::Bytes escaped = take_apart(piece);
+      std::uint8_t* bits = raw.data() + layout_.raw_bytes(tile * kTile);
+      std::uint8_t* slack = bits + layout_.raw_bytes(piece.padded);
+      std::array<std::uint8_t, kRawSlack> kept{};
+      std::copy_n(slack, kRawSlack, kept.begin());
+      const wm::Bytes escaped = take_apart(piece, bits);
+      std::ranges::copy(kept, slack);
       count += escaped.size();
       wm::copy(escaped, escapes.last(count));
-      wm::copy(std::span(raw_).first(layout_.raw_bytes(piece.padded)),
-               raw.subspan(layout_.raw_bytes(tile * kTile)));
       chunk_.classify(model.classifier, piece, classes_.data());
-      if (!nibbles.prepend(std::span(codes_).first(piece.padded), classes_.data())) return false;
+      const std::size_t next = (tile == 0 ? 0 : tile - 1) * kTile;
+      const nibble_rans::Ahead ahead{
+          {{&job_.blocks[next / layout_.weights * layout_.bytes], layout_.batch_bytes()},
+           {raw.data() + layout_.raw_bytes(next), layout_.raw_bytes(kBatch)}}};
+      if (!nibbles.prepend(std::span(codes_).first(piece.padded), classes_.data(), ahead))
+        return {};
     }
-    chunk_.visit_peaks(visit);
-    out_.put(wm::Builder().varint(count));
-    out_.put(code_block(escapes.last(count)));
-    out_.put(nibbles.finish());
-    return true;
+    escaped_ = escapes.last(count);
+    return nibbles.finish();
+  }
+
+  /// Puts the size of the nibbles before them. Returns nothing if the whole has not shrunk.
+  wm::Bytes join(wm::Bytes nibbles) {
+    wm::Builder size;
+    size.varint(nibbles.size());
+    const wm::Buffer start = nibble_room_.last(size.size() + nibbles.size());
+    wm::copy(size.bytes(), start);
+    const std::size_t total = start.size() + out_.bytes().size();
+    return {start.data(), total < job_.blocks.size() ? total : 0};
   }
 
   const Job& job_;
   const Layout& layout_;
+  wm::Buffer nibble_room_;
   Output out_;
   entropy::BlockEncoder& planes_;
   const Scratch& scratch_;
   Chunk chunk_;
   wm::Buffer contexts_;
   wm::Buffer block_;
+  wm::Bytes escaped_;
   alignas(64) std::array<std::uint8_t, kTile> codes_{};
   alignas(64) std::array<std::uint8_t, kTile> classes_{};
-  std::array<std::uint8_t, kTile / 2 + kRawSlack> raw_{};
   std::array<std::uint8_t, kTile / 16> escapes_{};
 };
 
 }  // namespace
 
-wm::Bytes encode(const Job& job, wm::Buffer out, entropy::BlockEncoder& planes,
+std::size_t room_for(std::size_t size) {
+  return kLongestVarint + 2 * size + nibble_rans::Encoder::room_for(kTile);
+}
+
+wm::Bytes encode(const Job& job, wm::Buffer room, entropy::BlockEncoder& planes,
                  const Scratch& scratch) {
   const std::size_t size = job.blocks.size();
   if (size == 0 || size % job.layout.bytes != 0 || size > kMaxChunkBytes) return {};
-  return ChunkEncoder(job, out, planes, scratch).run();
+  return ChunkEncoder(job, room, planes, scratch).run();
 }
 
 }  // namespace quant

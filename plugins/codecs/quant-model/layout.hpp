@@ -67,6 +67,7 @@ struct Layout {
   [[nodiscard]] constexpr std::size_t raw_bytes(std::size_t count) const {
     return count / kBatch * (kBatch - kBatch / sub_weights) * raw_bits() / 8;
   }
+  [[nodiscard]] constexpr std::size_t batch_bytes() const { return kBatch / weights * bytes; }
   [[nodiscard]] constexpr std::size_t sub_blocks() const { return weights / sub_weights; }
   [[nodiscard]] constexpr bool has_min() const { return min_at != kAbsent; }
   /// Whether the scale is one E8M0 byte instead of an F16.

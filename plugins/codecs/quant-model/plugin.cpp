@@ -35,6 +35,11 @@ quant::Scratch scratch_of(const wm::Call& call) {
   return [&call](std::size_t size) { return call.scratch(size); };
 }
 
+template <class Step>
+quant::Progress progress_of(const Step& step) {
+  return [&step](std::size_t size) { step.progress(size); };
+}
+
 class QuantModel {
  public:
   /// The planes of Q2_K, which has the most, and the entropy coder's tables for 256 contexts.
@@ -55,9 +60,9 @@ class QuantModel {
     }
 
     const auto effort = step.text("effort") == "max" ? quant::Effort::kMax : quant::Effort::kFast;
-    const wm::Bytes coded =
-        quant::encode({*layout, input.bytes, input.row_bytes, effort},
-                      step.allocate(input.bytes.size() - 1), encoder_, scratch_of(step));
+    const wm::Bytes coded = quant::encode(
+        {*layout, input.bytes, input.row_bytes, effort, progress_of(step)},
+        step.allocate(quant::room_for(input.bytes.size())), encoder_, scratch_of(step));
     if (coded.empty()) return false;
     step.emit(coded);
     return true;
@@ -68,7 +73,8 @@ class QuantModel {
     step.expect_streams(1);
     const wm::Buffer blocks = step.restored();
     if (step.stream().size() == blocks.size()) return wm::copy(step.stream(), blocks);
-    quant::decode(step.stream(), blocks, decoder_, scratch_of(step));
+    quant::decode(step.wire_version(), step.stream(), blocks, decoder_, scratch_of(step),
+                  progress_of(step));
   }
 
  private:
@@ -82,4 +88,4 @@ WEIGHTMILL_PLUGINS(wm::Plugin("quant-model",
                               "Codes ggml's quantised blocks by what their scales predict")
                        .choice("effort", "fast", "fast,max",
                                "max also models each column of weights")
-                       .codec<QuantModel>({.types = kTypes}))
+                       .codec<QuantModel>({.wire_version = 2, .types = kTypes}))

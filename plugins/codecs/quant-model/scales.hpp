@@ -13,7 +13,7 @@ namespace quant {
 using Scratch = std::function<wm::Buffer(std::size_t)>;
 
 /// Vector loops may read and write this many items past the end of a plane.
-inline constexpr std::size_t kSlack = 16;
+inline constexpr std::size_t kSlack = 32;
 
 /// Memory for `count` items and the slack after them.
 template <class Item = std::uint8_t>

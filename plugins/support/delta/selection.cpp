@@ -96,8 +96,16 @@ void Selection::visit(std::size_t width, Move move) const {
         packed += 64 * sizeof(Value);
         continue;
       }
-      for (; word != 0; word &= word - 1, packed += sizeof(Value)) {
+      // Few words have more than two values. Moving a lone one twice spares a branch.
+      while (word != 0) {
+        const std::uint64_t rest = word & (word - 1);
+        const std::size_t has_second = rest != 0 ? 1 : 0;
         move((first + std::countr_zero(word)) * sizeof(Value), packed, sizeof(Value));
+        packed += has_second * sizeof(Value);
+        move((first + std::countr_zero(rest | (word & (has_second - 1)))) * sizeof(Value), packed,
+             sizeof(Value));
+        packed += sizeof(Value);
+        word = rest & (rest - 1);
       }
     }
   });

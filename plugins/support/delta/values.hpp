@@ -11,7 +11,7 @@
 namespace delta {
 
 /// For blocks of a few thousand symbols, which would otherwise be decoded one symbol at a time.
-inline constexpr entropy::Options kShortBlock{.symbols_per_way = 256};
+inline constexpr entropy::Options kShortBlock{.symbols_per_way = 320};
 
 struct Pairs {
   wm::Bytes values;

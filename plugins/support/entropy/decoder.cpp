@@ -82,13 +82,13 @@ void BlockDecoder::read_literals(wm::Cursor& in) {
   literals_ = literals;
 }
 
-void BlockDecoder::read(wm::Bytes contexts, wm::Buffer symbols) {
+void BlockDecoder::read(wm::Bytes contexts, wm::Buffer symbols, const Soon& soon) {
   if (symbols.size() > count_ - position_ ||
       (!contexts.empty() && contexts.size() != symbols.size())) {
     wm::fail(WM_FAULT, "the entropy decoder was called with wrong sizes");
   }
   if (kind_ == BlockKind::kCoded) {
-    read_coded(tables_.last_context == 0 ? wm::Bytes() : contexts, symbols);
+    read_coded(tables_.last_context == 0 ? wm::Bytes() : contexts, symbols, soon);
     if (escapes_) replace_escapes(symbols);
   } else if (kind_ == BlockKind::kStored) {
     wm::copy(literals_.subspan(position_, symbols.size()), symbols);
@@ -98,7 +98,8 @@ void BlockDecoder::read(wm::Bytes contexts, wm::Buffer symbols) {
   position_ += symbols.size();
 }
 
-void BlockDecoder::read_coded(wm::Bytes contexts, wm::Buffer symbols) {
+void BlockDecoder::read_coded(wm::Bytes contexts, wm::Buffer symbols, const Soon& soon) {
+  Errand errand(soon, symbols.size() / kManyWays);
   for (std::size_t at = 0; at < symbols.size();) {
     // A symbol takes at most one word, so a batch no longer than the words left needs no checks.
     if (!in_tail_ && words_.size() < kWordBytes * kBatch) {
@@ -111,11 +112,12 @@ void BlockDecoder::read_coded(wm::Bytes contexts, wm::Buffer symbols) {
     assert(kWordBytes * batch.size() <=
            (in_tail_ ? std::size_t(tail_.data() + tail_.size() - words_.data()) : words_.size()));
     const std::uint8_t* next =
-        decode_symbols(tables_, std::span(states_).first(ways_), (position_ + at) % ways_, batch,
-                       contexts.empty() ? nullptr : &contexts[at], words_.data());
+        decode_symbols(tables_, std::span(states_).first(ways_), (position_ + at) & (ways_ - 1),
+                       batch, contexts.empty() ? nullptr : &contexts[at], words_.data(), errand);
     const std::size_t used = next - words_.data();
     if (used > words_.size()) wm::damaged("an entropy block runs out of words");
     words_ = words_.subspan(used);
+    errand.skip(batch.size() / kManyWays);
     at += batch.size();
   }
 }

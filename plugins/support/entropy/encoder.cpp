@@ -29,7 +29,8 @@ unsigned precision_for(std::size_t symbols, std::size_t tables, const Options& o
 }
 
 std::size_t ways_for(std::size_t symbols, const Options& options) {
-  std::size_t ways = kMaxWays;
+  if (symbols >= options.symbols_for_max_ways) return kMaxWays;
+  std::size_t ways = kManyWays;
   while (ways > 1 && ways * options.symbols_per_way > symbols) ways /= 4;
   return ways;
 }
@@ -187,6 +188,7 @@ void BlockEncoder::write_tables(unsigned precision, bool sampled) {
       if (!escapes || symbol == escape) counts[symbol] = std::max(counts[symbol], 1U);
     }
     const Table table = fit_table(counts, precision);
+    // A search for the shortest description gains less than a byte on a lone table.
     writer.write(table, shares_[index], !sampled && counts_.size() > 1);
     for (unsigned share = 0; share < shares_[index]; ++share) {
       append_entries(table, precision, escapes ? escape : -1, entries_);
@@ -211,7 +213,7 @@ void BlockEncoder::write_literals(wm::Bytes literals, bool sampled) {
 /// Adds the states, the literals and the number of words to `fields_`, and returns the words.
 wm::Bytes BlockEncoder::write_symbols(const Tables& tables, wm::Bytes symbols, wm::Bytes contexts,
                                       std::size_t ways, bool sampled) {
-  alignas(32) std::array<std::uint32_t, kMaxWays> states;
+  alignas(64) std::array<std::uint32_t, kMaxWays> states;
   states.fill(kLowestState);
   const Outputs ends{std::to_address(words_.take(kWordBytes * symbols.size() + kWordSlack).end()),
                      std::to_address(literals_.take(symbols.size() + 1).end())};

@@ -25,6 +25,9 @@ struct Options {
   /// The fewest symbols that are worth a way. Vectors need 16 ways, and full speed 64. A way's
   /// state costs about three bytes more than it holds, so 512 keeps that under 0.05 bits a symbol.
   std::size_t symbols_per_way = 512;
+  /// Blocks of this many symbols get kMaxWays, which AVX-512 decodes a third faster. Release 1.0
+  /// knows no such blocks, so they need a later wire version.
+  std::size_t symbols_for_max_ways = SIZE_MAX;
 };
 
 enum class BlockKind : std::uint8_t { kStored, kRepeated, kCoded };
@@ -72,9 +75,10 @@ class BlockDecoder {
   }
 
   /// The same piece by piece, so that symbols are used while they are in cache: `open`, `read`
-  /// `count` symbols in all (fastest in multiples of 64), `finish`. The block must stay in place.
+  /// `count` symbols in all (fastest in multiples of kMaxWays), `finish`. The block must stay in
+  /// place. `soon` is fetched meanwhile.
   void open(wm::Cursor& in, std::size_t count);
-  void read(wm::Bytes contexts, wm::Buffer symbols);
+  void read(wm::Bytes contexts, wm::Buffer symbols, const Soon& soon = {});
   void finish() const;
 
  private:
@@ -85,7 +89,7 @@ class BlockDecoder {
   void read_tables(wm::Cursor& in);
   void read_states(wm::Cursor& in);
   void read_literals(wm::Cursor& in);
-  void read_coded(wm::Bytes contexts, wm::Buffer symbols);
+  void read_coded(wm::Bytes contexts, wm::Buffer symbols, const Soon& soon);
   void replace_escapes(wm::Buffer symbols);
 
   BlockKind kind_ = BlockKind::kStored;
@@ -93,7 +97,7 @@ class BlockDecoder {
   std::size_t position_ = 0;
   Tables tables_;
   Scratch<std::uint32_t> entries_;
-  alignas(32) std::array<std::uint32_t, kMaxWays> states_{};
+  alignas(64) std::array<std::uint32_t, kMaxWays> states_{};
   std::size_t ways_ = 1;
   wm::Bytes words_;
   wm::Bytes literals_;  ///< Also the bytes of a stored or repeated block.

@@ -19,6 +19,8 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -36,12 +38,15 @@ constexpr bool is_normalised(std::uint32_t state) {
 }
 
 /// Eight vectors of AVX2, so that the processor has work while a look-up or a product is pending.
-inline constexpr std::size_t kMaxWays = 64;
+inline constexpr std::size_t kManyWays = 64;
+/// Eight of AVX-512.
+inline constexpr std::size_t kMaxWays = 2 * kManyWays;
 /// With fewer ways, symbols are coded one at a time.
 inline constexpr std::size_t kFewestVectorWays = 16;
 
 constexpr bool is_way_count(std::size_t ways) {
-  return ways == 1 || ways == 4 || ways == kFewestVectorWays || ways == kMaxWays;
+  return ways == 1 || ways == 4 || ways == kFewestVectorWays || ways == kManyWays ||
+         ways == kMaxWays;
 }
 
 /// At the least P a decoding table takes 4 KiB, and 256 symbols still have four slots each.
@@ -83,6 +88,15 @@ struct Tables {
 
 /// Where an encoder writes. It goes from the last symbol to the first, so both move downwards.
 struct Outputs {
+  /// Writes those of up to kManyWays symbols that have their bit in `ways`.
+  void put_literals(std::uint64_t ways, const std::uint8_t* symbols) {
+    while (ways != 0) {
+      const int way = 63 - std::countl_zero(ways);
+      *--literals = symbols[way];
+      ways ^= std::uint64_t{1} << way;
+    }
+  }
+
   std::uint8_t* words;
   std::uint8_t* literals;
 };
@@ -96,10 +110,47 @@ Outputs encode_symbols(const Tables& tables, std::span<std::uint32_t> states,
                        std::span<const std::uint8_t> symbols, const std::uint8_t* contexts,
                        Outputs out);
 
+/// Tuned: how many bytes ahead a decoder asks for its words.
+inline constexpr std::size_t kWordsAhead = 1024;
+
+/// Two stretches of memory that a decoder's caller will read or write next. Nothing need be there.
+using Soon = std::array<std::span<const std::uint8_t>, 2>;
+
+/// Decoding leaves the way to memory idle, so it asks for those bit by bit.
+class Errand {
+ public:
+  /// It has asked for all after so many runs.
+  Errand(const Soon& soon, std::size_t runs) {
+    runs = std::max<std::size_t>(runs, 1);
+    for (std::size_t i = 0; i < soon.size(); ++i) {
+      next_[i] = soon[i].data();
+      lines_[i] = (soon[i].size() / kLineBytes + runs - 1) / runs;
+    }
+  }
+
+  void run() {
+    for (std::size_t i = 0; i < next_.size(); ++i) {
+      for (std::size_t line = 0; line < lines_[i]; ++line, next_[i] += kLineBytes)
+        __builtin_prefetch(next_[i], 0, 2);
+    }
+  }
+  void skip(std::size_t runs) {
+    for (std::size_t i = 0; i < next_.size(); ++i) next_[i] += runs * lines_[i] * kLineBytes;
+  }
+
+ private:
+  static constexpr std::size_t kLineBytes = 64;
+
+  std::array<const std::uint8_t*, 2> next_{};
+  std::array<std::size_t, 2> lines_{};
+};
+
 /// Decodes `symbols`, the first in `way`, and returns the next unread word. A word for each symbol
-/// must be readable, whether it is needed or not. `contexts` may be null.
+/// must be readable, whether it is needed or not. `contexts` may be null. The errand
+/// runs once for each kManyWays symbols.
 const std::uint8_t* decode_symbols(const Tables& tables, std::span<std::uint32_t> states,
                                    std::size_t way, std::span<std::uint8_t> symbols,
-                                   const std::uint8_t* contexts, const std::uint8_t* words);
+                                   const std::uint8_t* contexts, const std::uint8_t* words,
+                                   Errand errand);
 
 }  // namespace entropy

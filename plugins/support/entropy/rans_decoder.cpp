@@ -5,6 +5,8 @@
 
 #include "support/entropy/rans.hpp"
 
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (~(WEIGHTMILL_SIMD_TARGETS | HWY_AVX3))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "support/entropy/rans_decoder.cpp"
 #include <hwy/foreach_target.h>  // must come before highway.h
@@ -13,7 +15,8 @@
 
 // Unrolling keeps the states in registers. Under a sanitizer it would only take minutes to compile.
 #undef WEIGHTMILL_UNROLL
-#if HWY_IS_ASAN || defined(__SANITIZE_ADDRESS__) || HWY_TARGET == HWY_SSE4
+#if HWY_IS_ASAN || defined(__SANITIZE_ADDRESS__) || HWY_IS_TSAN || \
+    HWY_MAX_BYTES == 16 && HWY_ARCH_X86
 #define WEIGHTMILL_UNROLL _Pragma("GCC unroll 1")
 #else
 #define WEIGHTMILL_UNROLL _Pragma("GCC unroll 32")
@@ -38,21 +41,20 @@ HWY_INLINE std::uint8_t decode_one(const Tables& tables, std::uint32_t context,
   return static_cast<std::uint8_t>(entry);
 }
 
-#if HWY_TARGET != HWY_SCALAR
-
-/// For each set, the byte shuffle that deals words out to the low halves of its lanes.
-alignas(64) constexpr auto kDeal = [] {
-  constexpr std::uint8_t kGivesZero = 0x80;
-  std::array<std::array<std::uint8_t, sizeof(Vector)>, 1 << kLanes> shuffles{};
-  for (unsigned set = 0; set < shuffles.size(); ++set) {
-    std::uint8_t next = 0;
-    for (unsigned byte = 0; byte < sizeof(Vector); ++byte) {
-      const bool dealt = (set >> byte / 4 & 1) != 0 && byte % 4 < kWordBytes;
-      shuffles[set][byte] = dealt ? next++ : kGivesZero;
-    }
+/// Whole rounds of four ways and no contexts, with the states in registers.
+const std::uint8_t* decode_fours(Tables tables, std::uint32_t* states,
+                                 std::span<std::uint8_t> symbols, const std::uint8_t* words) {
+  std::array own{states[0], states[1], states[2], states[3]};
+  for (std::size_t at = 0; at < symbols.size(); at += own.size()) {
+#pragma GCC unroll 4
+    for (std::size_t way = 0; way < own.size(); ++way)
+      symbols[at + way] = decode_one(tables, 0, own[way], words);
   }
-  return shuffles;
-}();
+  std::ranges::copy(own, states);
+  return words;
+}
+
+#if HWY_TARGET != HWY_SCALAR
 
 HWY_INLINE Vector load_contexts(const std::uint8_t* contexts, std::uint8_t last) {
   return hn::PromoteTo(kStates, hn::Min(hn::LoadU(kSymbols, contexts), hn::Set(kSymbols, last)));
@@ -64,16 +66,12 @@ HWY_INLINE Vector pop(Vector state, Vector entry, int precision) {
                  hn::Mul(hn::ShiftRightSame(state, precision), others_in(entry)));
 }
 
-/// Reads a word into each state that has fallen short, the lowest lane first.
-HWY_INLINE Vector renormalise(Vector state, const std::uint8_t*& words) {
-  const hn::Repartition<std::uint8_t, States> bytes;
-  const auto due = less(state, hn::Set(kStates, kLowestState));
-  const std::size_t set = set_of(due);
-  const auto dealt =
-      hn::TableLookupBytesOr0(hn::LoadDup128(bytes, words), hn::Load(bytes, kDeal[set].data()));
-  words += kWordBytes * hwy::PopCount(set);
-  return hn::IfThenElse(due, hn::Or(hn::ShiftLeft<kWordBits>(state), hn::BitCast(kStates, dealt)),
-                        state);
+HWY_INLINE void store_symbols(Vector entries, std::uint8_t* symbols) {
+#if HWY_MAX_BYTES == 64
+  _mm512_mask_cvtepi32_storeu_epi8(symbols, 0xFFFF, entries.raw);
+#else
+  hn::StoreU(hn::TruncateTo(kSymbols, entries), kSymbols, symbols);
+#endif
 }
 
 /// Decodes whole rounds. A vector is renormalised and gets its next keys kLag vectors after its
@@ -81,7 +79,7 @@ HWY_INLINE Vector renormalise(Vector state, const std::uint8_t*& words) {
 template <std::size_t kWays, bool kContexts>
 const std::uint8_t* decode_rounds(Tables tables, std::uint32_t* stored,
                                   std::span<std::uint8_t> symbols, const std::uint8_t* contexts,
-                                  const std::uint8_t* words) {
+                                  const std::uint8_t* words, Errand errand) {
   assert(!symbols.empty() && symbols.size() % kWays == 0);
   constexpr std::size_t kVectors = kWays / kLanes;
   // Tuned: a shorter lag waits for the product, and a longer one for the next keys.
@@ -109,12 +107,16 @@ const std::uint8_t* decode_rounds(Tables tables, std::uint32_t* stored,
     WEIGHTMILL_UNROLL
     for (std::size_t v = 0; v < kVectors + kLag; ++v) {
       if (v < kVectors) {
+        if (kWays >= kManyWays && v * kLanes % kManyWays == 0) {
+          __builtin_prefetch(words + kWordsAhead);
+          errand.run();
+        }
         const Vector entry = look_up(tables.entries, &keys[v * kLanes]);
-        hn::StoreU(hn::TruncateTo(kSymbols, entry), kSymbols, &symbols[at + v * kLanes]);
+        store_symbols(entry, &symbols[at + v * kLanes]);
         states[v] = pop(states[v], entry, precision);
       }
       if (v >= kLag) {
-        states[v - kLag] = renormalise(states[v - kLag], words);
+        states[v - kLag] = refill(states[v - kLag], words);
         prepare(v - kLag, next);
       }
     }
@@ -124,24 +126,33 @@ const std::uint8_t* decode_rounds(Tables tables, std::uint32_t* stored,
   return words;
 }
 
+template <bool kContexts>
+auto* choose_rounds(std::size_t ways) {
+  if (ways == kFewestVectorWays) return decode_rounds<kFewestVectorWays, kContexts>;
+  return ways == kManyWays ? decode_rounds<kManyWays, kContexts>
+                           : decode_rounds<kMaxWays, kContexts>;
+}
+
 #endif
 
 /// Takes whole rounds where it can, and the symbols around them one at a time.
 const std::uint8_t* decode(Tables tables, std::span<std::uint32_t> states, std::size_t way,
                            std::span<std::uint8_t> symbols, const std::uint8_t* contexts,
-                           const std::uint8_t* words) {
+                           const std::uint8_t* words, [[maybe_unused]] Errand errand) {
   const std::size_t last_way = states.size() - 1;
   for (std::size_t at = 0; at < symbols.size();) {
+    const std::size_t whole = way == 0 ? (symbols.size() - at) & ~last_way : 0;
+    if (states.size() == 4 && contexts == nullptr && whole != 0) {
+      words = decode_fours(tables, states.data(), symbols.subspan(at, whole), words);
+      at += whole;
+      continue;
+    }
 #if HWY_TARGET != HWY_SCALAR
-    const std::size_t whole = (symbols.size() - at) & ~last_way;
-    if (states.size() >= kFewestVectorWays && way == 0 && whole != 0) {
-      const bool few = states.size() == kFewestVectorWays;
-      auto rounds = few ? decode_rounds<kFewestVectorWays, true> : decode_rounds<kMaxWays, true>;
-      if (contexts == nullptr) {
-        rounds = few ? decode_rounds<kFewestVectorWays, false> : decode_rounds<kMaxWays, false>;
-      }
+    if (states.size() >= kFewestVectorWays && whole != 0) {
+      auto* rounds =
+          (contexts != nullptr ? choose_rounds<true> : choose_rounds<false>)(states.size());
       words = rounds(tables, states.data(), symbols.subspan(at, whole),
-                     contexts == nullptr ? nullptr : contexts + at, words);
+                     contexts == nullptr ? nullptr : contexts + at, words, errand);
       at += whole;
       continue;
     }
@@ -163,11 +174,12 @@ HWY_EXPORT(decode);
 
 const std::uint8_t* decode_symbols(const Tables& tables, std::span<std::uint32_t> states,
                                    std::size_t way, std::span<std::uint8_t> symbols,
-                                   const std::uint8_t* contexts, const std::uint8_t* words) {
+                                   const std::uint8_t* contexts, const std::uint8_t* words,
+                                   Errand errand) {
   assert(is_way_count(states.size()) && way < states.size());
   assert(std::ranges::all_of(states, is_normalised));
   const std::uint8_t* next =
-      HWY_DYNAMIC_DISPATCH(decode)(tables, states, way, symbols, contexts, words);
+      HWY_DYNAMIC_DISPATCH(decode)(tables, states, way, symbols, contexts, words, errand);
   // Both hold whatever the words are.
   assert(std::ranges::all_of(states, is_normalised));
   assert(next <= words + kWordBytes * symbols.size());

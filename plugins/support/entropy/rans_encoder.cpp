@@ -3,7 +3,7 @@
 #include <cassert>
 #include <cstring>
 
-#include "support/entropy/rans.hpp"
+#include "support/entropy/rans_wide.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "support/entropy/rans_encoder.cpp"
@@ -84,7 +84,7 @@ HWY_INLINE Vector push(Vector state, Vector entry, Vector frequency, int precisi
 /// Writes the literals of one round, last first. Most rounds have none.
 template <std::size_t kWays>
 HWY_INLINE void put_literals(const std::uint32_t* entries, const std::uint8_t* symbols,
-                             std::uint8_t*& literals) {
+                             Outputs& out) {
   Vector tags = hn::Zero(kStates);
   for (std::size_t way = 0; way < kWays; way += kLanes) {
     tags = hn::Or(tags, hn::Load(kStates, entries + way));
@@ -94,18 +94,16 @@ HWY_INLINE void put_literals(const std::uint32_t* entries, const std::uint8_t* s
   for (std::size_t way = 0; way < kWays; way += kLanes) {
     escapes |= escapes_in(hn::Load(kStates, entries + way)) << way;
   }
-  while (escapes != 0) {
-    const std::size_t way = 63 - hwy::Num0BitsAboveMS1Bit_Nonzero64(escapes);
-    *--literals = symbols[way];
-    escapes ^= std::uint64_t{1} << way;
-  }
+  out.put_literals(escapes, symbols);
 }
 
 /// Encodes whole rounds. Look-ups do not depend on the states, so each is made a round ahead and
-/// fills the time that the divisions take, which measured 30% faster.
+/// fills the time that the divisions take, which measured 30% faster. A round of more than kWays
+/// counts as several.
 template <std::size_t kWays>
-Outputs encode_rounds(Tables tables, std::uint32_t* states, std::span<const std::uint8_t> symbols,
-                      const std::uint8_t* contexts, Outputs out) {
+Outputs encode_rounds(Tables tables, std::span<std::uint32_t> all_states,
+                      std::span<const std::uint8_t> symbols, const std::uint8_t* contexts,
+                      Outputs out) {
   assert(!symbols.empty() && symbols.size() % kWays == 0);
   const int precision = static_cast<int>(tables.precision);
   const Vector total = hn::Set(kStates, 1U << precision);
@@ -125,8 +123,9 @@ Outputs encode_rounds(Tables tables, std::uint32_t* states, std::span<const std:
   for (std::size_t way = 0; way < kWays; ++way) entries[way] = tables.entries[keys[way]];
   for (std::size_t at = symbols.size(); at != 0;) {
     at -= kWays;
+    std::uint32_t* states = &all_states[at & (all_states.size() - 1)];
     make_keys(at == 0 ? 0 : at - kWays);
-    put_literals<kWays>(entries.data(), &symbols[at], out.literals);
+    put_literals<kWays>(entries.data(), &symbols[at], out);
 #pragma GCC unroll 1
     for (std::size_t way = kWays; way != 0;) {
       way -= kLanes;
@@ -150,9 +149,12 @@ Outputs encode(Tables tables, std::span<std::uint32_t> states,
   for (std::size_t left = symbols.size(); left != 0;) {
 #if HWY_TARGET != HWY_SCALAR
     if (states.size() >= kFewestVectorWays && (left & last_way) == 0) {
-      const auto rounds = states.size() == kFewestVectorWays ? encode_rounds<kFewestVectorWays>
-                                                             : encode_rounds<kMaxWays>;
-      return rounds(tables, states.data(), symbols.first(left), contexts, out);
+      EncodeRounds* rounds = encode_rounds<kFewestVectorWays>;
+      if (states.size() >= kManyWays) {
+        EncodeRounds* wide = wide_encoder(contexts != nullptr);
+        rounds = wide != nullptr ? wide : encode_rounds<kManyWays>;
+      }
+      return rounds(tables, states, symbols.first(left), contexts, out);
     }
 #endif
     --left;

@@ -20,16 +20,19 @@
 
 #include <array>
 #include <cassert>
+#include <vector>
 
-namespace quant {
+namespace nibble_rans {
 
-/// Four vectors of AVX2. Their states cost a chunk 256 bytes.
-inline constexpr std::size_t kWays = 64;
+/// Four vectors of AVX-512: a step takes about as long to finish as four take to start.
+inline constexpr std::size_t kWays = 128;
 inline constexpr std::size_t kRound = 2 * kWays;  ///< Nibbles come in multiples of this.
+/// The low halves of the first states would hold nothing, so the last rounds lie there uncoded.
+inline constexpr std::size_t kCarriedRounds = 2;
 inline constexpr std::size_t kSlots = 256;
-/// The encoder's division needs 0.516 areas to stay below 2^15, and beside a hole an area is 256
+/// The encoder's division needs 0.52 areas to stay below 2^15, and beside a hole an area is 256
 /// times a frequency. The decoder takes any byte.
-inline constexpr std::uint8_t kMaxFrequency = 248;
+inline constexpr std::uint8_t kMaxFrequency = 246;
 
 /// The frequencies add up to kSlots, and the last is not zero, so that every start fits a byte.
 struct alignas(32) Table {
@@ -64,34 +67,62 @@ struct Tables {
   }
 };
 
-/// The ways' states in two halves. Encoding starts, and decoding ends, at 2^16.
+/// The ways' states in two halves. Encoding starts, and decoding ends, with high halves of 1.
 struct States {
   States() { high.fill(1); }
-  bool operator==(const States&) const = default;
 
-  alignas(32) std::array<std::uint16_t, kWays> low{};
-  alignas(32) std::array<std::uint16_t, kWays> high{};
+  alignas(64) std::array<std::uint16_t, kWays> low{};
+  alignas(64) std::array<std::uint16_t, kWays> high{};
 };
 
-class NibbleEncoder {
+/// Memory that the caller needs next. Each round fetches a little of it into the cache, which takes
+/// no time while the processor is busy with arithmetic.
+struct Stretch {
+  const std::uint8_t* start = nullptr;
+  std::size_t bytes_per_round = 0;
+};
+using Ahead = std::array<Stretch, 2>;
+
+using Counts = std::array<std::uint32_t, 16>;
+
+/// Adds whole rounds of nibbles, holes aside, to the counts of their classes. It reads only the
+/// spans of `tables`.
+void count_nibbles(const Tables& tables, wm::Bytes nibbles, const std::uint8_t* classes,
+                   Counts* by_class);
+
+/// For each nibble of a table, the two bytes of 2^16 over its frequency, rounded down and kept to
+/// 16 bits.
+struct alignas(32) Reciprocals {
+  std::array<std::uint8_t, 16> low;
+  std::array<std::uint8_t, 16> high;
+};
+
+class Encoder {
  public:
   /// The room that this many nibbles may need.
   static std::size_t room_for(std::size_t nibbles) { return nibbles + 2 * sizeof(States); }
 
-  NibbleEncoder(const Tables& tables, wm::Buffer room);
+  Encoder(const Tables& tables, wm::Buffer room);
   /// Codes nibbles that come before those already coded. None may have a frequency of zero.
   /// Returns false if they might not fit.
-  [[nodiscard]] bool prepend(wm::Bytes nibbles, const std::uint8_t* classes);
+  [[nodiscard]] bool prepend(wm::Bytes nibbles, const std::uint8_t* classes, const Ahead& ahead);
   wm::Bytes finish();
 
  private:
   Tables tables_;
+  std::vector<Reciprocals> reciprocals_;  ///< By class.
   wm::Buffer room_;
   std::uint8_t* words_;
   States states_;
+  std::size_t carried_ = 0;  ///< Rounds.
 };
 
-class NibbleDecoder {
+enum class Form : std::uint8_t {
+  kNarrow,  ///< Half the ways and no carried rounds. Only the decoder knows it.
+  kWide,
+};
+
+class Decoder {
  public:
   struct Progress {
     States states;
@@ -100,14 +131,17 @@ class NibbleDecoder {
     std::vector<std::uint32_t> owners;  ///< Filled on demand, where shuffles do not serve.
   };
 
-  NibbleDecoder(const Tables& tables, wm::Bytes coded);
-  void decode(const std::uint8_t* classes, wm::Buffer nibbles);
+  /// `coded` holds `count` nibbles, which are whole rounds.
+  Decoder(const Tables& tables, wm::Bytes coded, std::size_t count, Form form = Form::kWide);
+  void decode(const std::uint8_t* classes, wm::Buffer nibbles, const Ahead& ahead);
   /// Checks that the coded bytes end here.
   void finish() const;
 
  private:
   Tables tables_;
+  Form form_;
+  std::size_t left_;  ///< Nibbles.
   Progress progress_;
 };
 
-}  // namespace quant
+}  // namespace nibble_rans

@@ -8,13 +8,13 @@
 
 #include <hwy/highway.h>
 
-#include "codecs/quant-model/nibble_rans.hpp"
+#include "support/nibble-rans/nibble_rans.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace quant::HWY_NAMESPACE {
+namespace nibble_rans::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr hn::CappedTag<std::uint16_t, 16> kHalves;
+constexpr hn::CappedTag<std::uint16_t, 32> kHalves;
 using Halves = hn::Vec<decltype(kHalves)>;
 
 /// Of a way's two nibbles, the first has the low byte of each number.
@@ -23,8 +23,8 @@ HWY_INLINE Halves second_of(Halves both) { return hn::ShiftRight<8>(both); }
 
 /// For each nibble of a round, its frequency and first slot. A way reads its two as one number.
 struct Intervals {
-  alignas(32) std::array<std::uint16_t, kWays> frequencies;
-  alignas(32) std::array<std::uint16_t, kWays> starts;
+  alignas(64) std::array<std::uint16_t, kWays> frequencies;
+  alignas(64) std::array<std::uint16_t, kWays> starts;
 
   std::uint8_t* frequency(std::size_t at) {
     return reinterpret_cast<std::uint8_t*>(&frequencies) + at;
@@ -32,13 +32,26 @@ struct Intervals {
   std::uint8_t* start(std::size_t at) { return reinterpret_cast<std::uint8_t*>(&starts) + at; }
 };
 
-/// For each of sixteen ways, kSlots if its second nibble is a hole and otherwise zero. A hole has
-/// all the slots, so that it leaves its byte of the state as it is.
-using Holes = std::array<std::uint16_t, 16>;
+HWY_INLINE void prefetch(const Ahead& ahead, std::size_t round) {
+  constexpr std::size_t kLine = 64;
+  for (const auto [start, step] : ahead) {
+    // The last round's padding has no memory, so this is no pointer.
+    const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(start) + round * step;
+    for (std::size_t at = 0; at < step; at += kLine) {
+      __builtin_prefetch(reinterpret_cast<const void*>(first + at));  // NOLINT(*-int-to-ptr)
+    }
+  }
+}
+
+/// For each of 32 ways, kSlots if its second nibble is a hole and otherwise zero. A hole has all
+/// the slots, so that it leaves its byte of the state as it is.
+using Holes = std::array<std::uint16_t, 32>;
 
 inline Holes holes_of(const Tables& tables) {
   Holes holes{};
-  if (tables.hole_span != 0) holes[tables.hole_span / 2 - 1] = holes.back() = kSlots;
+  const std::size_t ways = tables.hole_span / 2;
+  for (std::size_t end = ways; end != 0 && end <= holes.size(); end += ways)
+    holes[end - 1] = kSlots;
   return holes;
 }
 
@@ -60,10 +73,48 @@ HWY_INLINE Rectangle rectangle_at(const Intervals& intervals, const Holes& holes
 
 // The portable target has one lane, and so no shuffles.
 #if HWY_TARGET != HWY_SCALAR
-constexpr hn::CappedTag<std::uint8_t, 32> kBytes;
-constexpr hn::Full128<std::uint8_t> kBlock;
+constexpr hn::CappedTag<std::uint8_t, 64> kBytes;
 constexpr std::size_t kWidth = hn::MaxLanes(kBytes);
 using Vector = hn::Vec<decltype(kBytes)>;
+
+/// Two tables of sixteen bytes, in each block of a vector those for its nibbles.
+struct TableVectors {
+  Vector first;
+  Vector second;
+};
+
+#if HWY_TARGET == HWY_AVX3
+
+// Highway neither loads into some blocks of a vector, nor deals out 16-bit lanes quickly. Masks of
+// all lanes avoid the forms of instructions of which GCC 12 gives false warnings.
+constexpr __mmask16 kAllLanes = 0xFFFF;
+
+template <std::size_t kSpan, class Row>
+HWY_INLINE TableVectors load_tables(const Row* tables, const std::uint8_t* classes) {
+  const auto pair = [&](std::size_t at) HWY_ATTR {
+    const auto* low = reinterpret_cast<const __m256i*>(&tables[classes[at]]);
+    const auto* high = reinterpret_cast<const __m256i*>(&tables[classes[at + 1]]);
+    return _mm512_maskz_inserti64x4(0xFF, _mm512_castsi256_si512(*low), *high, 1);
+  };
+  if constexpr (kSpan == 16) {
+    const __m512i low = pair(0);
+    const __m512i high = pair(2);
+    return {{_mm512_maskz_shuffle_i32x4(kAllLanes, low, high, _MM_SHUFFLE(2, 0, 2, 0))},
+            {_mm512_maskz_shuffle_i32x4(kAllLanes, low, high, _MM_SHUFFLE(3, 1, 3, 1))}};
+  } else {
+    const auto both = [&](std::size_t half) HWY_ATTR {
+      const auto* low = reinterpret_cast<const __m128i*>(&tables[classes[0]]) + half;
+      const auto* high = reinterpret_cast<const __m128i*>(&tables[classes[1]]) + half;
+      return _mm512_mask_broadcast_i32x4(_mm512_maskz_broadcast_i32x4(kAllLanes, *low), 0xFF00,
+                                         *high);
+    };
+    return {{both(0)}, {both(1)}};
+  }
+}
+
+#else
+
+constexpr hn::Full128<std::uint8_t> kBlock;
 
 /// For each set of eight lanes, the byte shuffle that deals words out to them or, with `kCollect`,
 /// that gathers their words at the end of the vector.
@@ -103,33 +154,29 @@ HWY_INLINE std::array<std::uint8_t, 8> sets_of(hn::Mask<decltype(kHalves)> mask)
   return sets;
 }
 
-/// The tables for a vector of nibbles.
-struct TableVectors {
-  Vector frequencies;
-  Vector starts;
-
-  HWY_INLINE void look_up(Vector nibbles, Intervals& intervals, std::size_t at) const {
-    hn::Store(hn::TableLookupBytes(frequencies, nibbles), kBytes, intervals.frequency(at));
-    hn::Store(hn::TableLookupBytes(starts, nibbles), kBytes, intervals.start(at));
-  }
-};
-
-template <std::size_t kSpan>
-HWY_INLINE TableVectors load_tables(const Table* tables, const std::uint8_t* classes,
-                                    std::size_t at) {
-  const Table& first = tables[classes[at / kSpan]];
+template <std::size_t kSpan, class Row>
+HWY_INLINE TableVectors load_tables(const Row* tables, const std::uint8_t* classes) {
+  const auto* first = reinterpret_cast<const std::uint8_t*>(&tables[classes[0]]);
   if constexpr (kSpan >= kWidth) {
-    return {hn::LoadDup128(kBytes, first.frequency.data()),
-            hn::LoadDup128(kBytes, first.start.data())};
+    return {hn::LoadDup128(kBytes, first), hn::LoadDup128(kBytes, first + 16)};
   } else {
-    const Table& second = tables[classes[at / kSpan + 1]];
-    return {load_blocks(first.frequency.data(), second.frequency.data()),
-            load_blocks(first.start.data(), second.start.data())};
+    const auto* second = reinterpret_cast<const std::uint8_t*>(&tables[classes[1]]);
+    return {load_blocks(first, second), load_blocks(first + 16, second + 16)};
   }
+}
+
+#endif
+
+HWY_INLINE void look_up(const TableVectors& table, Vector nibbles, Intervals& intervals,
+                        std::size_t at) {
+  hn::Store(hn::BitCast(kHalves, hn::TableLookupBytes(table.first, nibbles)), kHalves,
+            &intervals.frequencies[at / 2]);
+  hn::Store(hn::BitCast(kHalves, hn::TableLookupBytes(table.second, nibbles)), kHalves,
+            &intervals.starts[at / 2]);
 }
 #endif
 
-}  // namespace quant::HWY_NAMESPACE
+}  // namespace nibble_rans::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #endif

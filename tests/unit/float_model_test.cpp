@@ -14,7 +14,7 @@ constexpr wm::Type kE4M3{"f8_e4m3", 1, 1};
 constexpr wm::Type kE5M2{"f8_e5m2", 1, 1};
 constexpr std::array kTypes{kBf16, kF16, kF32, kE4M3, kE5M2};
 constexpr std::array kEfforts{"fast", "max"};
-enum Method { kStored, kPlanes, kRanks, kContexts };
+enum Method { kStored, kPlanes, kRanks, kContexts, kFineRanks, kLeaning };
 
 using Values = std::vector<float>;
 
@@ -68,6 +68,16 @@ rig::Encoded round_trip(rig::Step& step, const rig::Data& input, wm::Type type,
   return encoded;
 }
 
+bool is_refused(rig::Step& step, const rig::Encoded& encoded) {
+  try {
+    step.decode(encoded);
+    return false;
+  } catch (const wm::Error& error) {
+    BOOST_REQUIRE_EQUAL(error.status(), WM_DAMAGED);
+    return true;
+  }
+}
+
 double bits_each(const rig::Encoded& encoded, std::size_t count) {
   return 8.0 * static_cast<double>(encoded.size()) / static_cast<double>(count);
 }
@@ -87,6 +97,74 @@ BOOST_AUTO_TEST_CASE(every_target_writes_the_same_bytes_for_ragged_rows) {
       }
     }
   }
+}
+
+// Rounded to three mantissa bits, a normal number of known scale takes 6.49 bits.
+BOOST_AUTO_TEST_CASE(fp8_takes_fine_ranks_unless_single_values_stand_out) {
+  rig::Step step = codec("fast");
+  Values values = weights(300 * 200, 200);
+  for (float& value : values) value *= 4;
+  const rig::Encoded expected = round_trip(step, as(kE4M3, values), kE4M3, 200);
+  BOOST_CHECK_EQUAL(method_of(expected), kFineRanks);
+  BOOST_CHECK_LT(bits_each(expected, values.size()), 6.65);
+  rig::for_each_simd_target(
+      [&] { BOOST_REQUIRE(round_trip(step, as(kE4M3, values), kE4M3, 200) == expected); });
+
+  rig::Encoded older = expected;
+  older.step.wire_version = 1;
+  BOOST_CHECK_THROW(step.decode(older), wm::Error);
+
+  const rig::Data pruned = rig::random_bytes(values.size(), 7);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = pruned[i] < 80 ? 0 : values[i];
+  BOOST_CHECK_NE(method_of(round_trip(step, as(kE4M3, values), kE4M3, 200)), kFineRanks);
+}
+
+// No means, weak ones and strong ones each have a loop of their own.
+BOOST_AUTO_TEST_CASE(signs_lean_alike_on_every_target) {
+  rig::Step step = codec("max");
+  const auto check = [&](wm::Type type, std::size_t count, float lean) {
+    const rig::Data input = as(type, weights(count, 200, lean));
+    const rig::Encoded expected = round_trip(step, input, type, 200);
+    BOOST_CHECK_EQUAL(method_of(expected), kLeaning);
+    rig::for_each_simd_target(
+        [&] { BOOST_REQUIRE(round_trip(step, input, type, 200) == expected); });
+    rig::Encoded older = expected;
+    older.step.wire_version = 1;
+    BOOST_CHECK_THROW(step.decode(older), wm::Error);
+  };
+  check(kBf16, 131'400, 0);
+  check(kF16, 53'600, 0.35F);
+  check(kF32, 32'768, 1);
+}
+
+BOOST_AUTO_TEST_CASE(long_chunks_take_more_ways_on_every_target) {
+  const rig::Data input = as(kBf16, weights((1 << 19) + 256, 512));
+  for (const char* effort : kEfforts) {
+    rig::Step step = codec(effort);
+    const rig::Encoded encoded = round_trip(step, input, kBf16, 512);
+    BOOST_CHECK_EQUAL(method_of(encoded), effort == kEfforts[0] ? kRanks : kLeaning);
+    rig::for_each_simd_target([&] { BOOST_REQUIRE(step.decode(encoded) == input); });
+  }
+}
+
+BOOST_AUTO_TEST_CASE(damage_to_leaning_signs_is_never_a_fault) {
+  constexpr std::size_t kCount = 32'768;
+  rig::Step step = codec("max");
+  const rig::Encoded sound = round_trip(step, as(kF16, weights(kCount, 256, 1)), kF16, 256);
+  BOOST_REQUIRE_EQUAL(method_of(sound), kLeaning);
+  const rig::Data& stream = sound.streams[0];
+  std::size_t turn = 0;
+  rig::for_each_simd_target([&] {
+    // Closely through the model, the tables and the states, and then quickly through the words.
+    for (std::size_t at = kCount + 11 * turn++; at < stream.size();
+         at += at < kCount + 2500 ? 53 : 3989) {
+      rig::Encoded changed = sound;
+      changed.streams[0][at] ^= 1 << at % 8;
+      is_refused(step, changed);
+      changed.streams[0] = rig::Data(stream.data(), stream.data() + at);
+      BOOST_REQUIRE(is_refused(step, changed));
+    }
+  });
 }
 
 BOOST_AUTO_TEST_CASE(every_tail_length_survives) {
@@ -220,15 +298,6 @@ BOOST_AUTO_TEST_CASE(noise_is_stored_and_repeats_are_declined) {
 BOOST_AUTO_TEST_CASE(damage_is_reported_or_gives_other_bytes_but_never_a_fault) {
   for (const char* effort : kEfforts) {
     rig::Step step = codec(effort);
-    const auto is_refused = [&](const rig::Encoded& encoded) {
-      try {
-        step.decode(encoded);
-        return false;
-      } catch (const wm::Error& error) {
-        BOOST_REQUIRE_EQUAL(error.status(), WM_DAMAGED);
-        return true;
-      }
-    };
     for (const std::size_t count : {700, 8200}) {
       const rig::Encoded sound =
           round_trip(step, as(kF16, weights(count, 64, effort == kEfforts[0] ? 0 : 1)), kF16, 64);
@@ -237,16 +306,16 @@ BOOST_AUTO_TEST_CASE(damage_is_reported_or_gives_other_bytes_but_never_a_fault) 
       for (std::size_t at = count / 256 * 256; at < stream.size(); at += 7) {
         rig::Encoded changed = sound;
         changed.streams[0][at] ^= 1 << at % 8;
-        is_refused(changed);
+        is_refused(step, changed);
         changed.streams[0] = rig::Data(stream.data(), stream.data() + at);
-        BOOST_REQUIRE(is_refused(changed));
+        BOOST_REQUIRE(is_refused(step, changed));
       }
-      for (unsigned header = 0; header < 6 * 6 * 5; ++header) {
+      for (unsigned header = 0; header < 6 * 6 * 7; ++header) {
         rig::Encoded changed = sound;
-        changed.step.header = {static_cast<std::uint8_t>(header / 30 << 4 | header / 5 % 6),
-                               static_cast<std::uint8_t>(header % 5)};
-        if (header / 30 == 5 || header % 5 == 4) BOOST_REQUIRE(is_refused(changed));
-        is_refused(changed);
+        changed.step.header = {static_cast<std::uint8_t>(header / 42 << 4 | header / 7 % 6),
+                               static_cast<std::uint8_t>(header % 7)};
+        if (header / 42 == 5 || header % 7 >= kFineRanks) BOOST_REQUIRE(is_refused(step, changed));
+        is_refused(step, changed);
       }
     }
   }

@@ -4,12 +4,14 @@
 
 #include "support/minifloat/minifloat.hpp"
 
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (~(WEIGHTMILL_SIMD_TARGETS | HWY_AVX3))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "codecs/float-model/bits.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "codecs/float-model/vectors.hpp"
+#include "codecs/float-model/merge-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace floats::HWY_NAMESPACE {
@@ -23,6 +25,9 @@ void split_windowed(std::uint8_t window, const std::uint8_t* numbers, wm::Buffer
     auto inside = hn::FirstN(kBytes, 0);
     do {
       Vector low, high;
+      prefetch_ahead(numbers + kWidth * at, kWidth * kLanes);
+      prefetch_ahead(&leads[at]);
+      prefetch_ahead(remainder.spare + at);
       if constexpr (kWidth == 4) {
         Vector byte0, byte1;
         hn::LoadInterleaved4(kBytes, numbers + 4 * at, byte0, byte1, low, high);
@@ -32,11 +37,11 @@ void split_windowed(std::uint8_t window, const std::uint8_t* numbers, wm::Buffer
         hn::LoadInterleaved2(kBytes, numbers + 2 * at, low, high);
       }
       const Vector height = hn::Sub(keep(high, kMagnitude), all(window));
-      const Vector magnitude =
-          hn::Or(hn::ShiftLeft<kLowBitsInLead>(height), hn::ShiftRight<kLowBitsInSpare>(low));
+      const Vector magnitude = blend(0xFF >> kLowBitsInSpare, slide<-kLowBitsInSpare>(low),
+                                     slide<kLowBitsInLead>(height));
       inside = hn::Eq(keep(height, 0xFF ^ kHeightMask), all(0));
-      store(hn::Or(keep(high, kSign), hn::IfThenElseZero(inside, magnitude)), &leads[at]);
-      store(keep(hn::ShiftLeft<kSpareMantissaShift>(low), kSpareMantissa), remainder.spare + at);
+      store(blend(kSign, high, hn::IfThenElseZero(inside, magnitude)), &leads[at]);
+      store(keep(slide<kSpareMantissaShift>(low), kSpareMantissa), remainder.spare + at);
       at += kLanes;
     } while (at < leads.size() && hn::AllTrue(kBytes, inside));
     add_positions(hn::Not(inside), first + at - kLanes, outside);
@@ -53,6 +58,7 @@ void split(Number number, std::uint8_t window, const std::uint8_t* numbers, wm::
   } else if (number == Number::kF16) {
     for (std::size_t at = 0; at < leads.size(); at += kLanes) {
       Vector low, high;
+      prefetch_ahead(numbers + 2 * at, 2 * kLanes);
       hn::LoadInterleaved2(kBytes, numbers + 2 * at, low, high);
       store(low, remainder.low[0] + at);
       store(high, &leads[at]);
@@ -67,23 +73,7 @@ void merge_as(std::uint8_t window, wm::Bytes predictions, const std::uint8_t* re
               Remainder<const std::uint8_t> remainder, std::uint8_t* numbers) {
   for (std::size_t at = 0; at < predictions.size(); at += kLanes) {
     const Vector lead = hn::Add(load(&predictions[at]), load(residuals + at));
-    if constexpr (has_window(kNumber)) {
-      const Vector mantissa = keep(hn::ShiftRight<kSpareMantissaShift>(load(remainder.spare + at)),
-                                   kSpareMantissa >> kSpareMantissaShift);
-      const Vector low = hn::Or(hn::ShiftLeft<kLowBitsInSpare>(lead), mantissa);
-      const Vector height = keep(hn::ShiftRight<kLowBitsInLead>(lead), kHeightMask);
-      const Vector high = hn::Add(hn::Or(keep(lead, kSign), height), all(window));
-      if constexpr (kNumber == Number::kF32) {
-        hn::StoreInterleaved4(load(remainder.low[0] + at), load(remainder.low[1] + at), low, high,
-                              kBytes, numbers + 4 * at);
-      } else {
-        hn::StoreInterleaved2(low, high, kBytes, numbers + 2 * at);
-      }
-    } else if constexpr (kNumber == Number::kF16) {
-      hn::StoreInterleaved2(load(remainder.low[0] + at), lead, kBytes, numbers + 2 * at);
-    } else {
-      store(lead, numbers + at);
-    }
+    merge_vector<kNumber>(all(window), lead, remainder, at, numbers);
   }
 }
 
@@ -95,16 +85,21 @@ void merge(Number number, std::uint8_t window, wm::Bytes predictions, const std:
   kByNumber[static_cast<std::size_t>(number)](window, predictions, residuals, remainder, numbers);
 }
 
+// Fields are packed a line at a time, however wide the vectors are.
+constexpr hn::CappedTag<std::uint8_t, kLine> kLineBytes;
+using Line = hn::Vec<decltype(kLineBytes)>;
+constexpr std::size_t kLineLanes = hn::MaxLanes(kLineBytes);
+
 /// Moves a part of the spare byte to the lowest bits. The code's bits lie around the byte's ends,
 /// so a rotation joins them. Both directions leave any values in the other bits.
 template <Field kField>
-HWY_INLINE Vector field_of(Vector spare) {
+HWY_INLINE Line field_of(Line spare) {
   if constexpr (kField == Field::kMantissa) return hn::ShiftRight<kSpareMantissaShift>(spare);
   return hn::Or(hn::Add(spare, spare), hn::ShiftRight<7>(spare));
 }
 
 template <Field kField>
-HWY_INLINE Vector spare_of(Vector field) {
+HWY_INLINE Line spare_of(Line field) {
   if constexpr (kField == Field::kMantissa) return hn::ShiftLeft<kSpareMantissaShift>(field);
   return hn::Or(hn::ShiftLeft<7>(field), hn::ShiftRight<1>(field));
 }
@@ -119,16 +114,16 @@ template <Field kField>
 void pack_field(wm::Bytes spare, std::uint8_t* packed) {
   constexpr int kBits = static_cast<int>(kField);
   for (std::size_t group = 0; group < spare.size(); group += kGroup, packed += kBits * kLine) {
-    for (std::size_t column = 0; column < kLine; column += kLanes) {
-      Vector pending = all(0);
+    for (std::size_t column = 0; column < kLine; column += kLineLanes) {
+      Line pending = hn::Zero(kLineBytes);
 #pragma GCC unroll 8
       for (int line = 0; line < 8; ++line) {
-        const Vector byte = load(&spare[group + line * kLine + column]);
-        const Vector field = keep(field_of<kField>(byte), (1 << kBits) - 1);
+        const Line byte = hn::LoadU(kLineBytes, &spare[group + line * kLine + column]);
+        const Line field = hn::And(field_of<kField>(byte), hn::Set(kLineBytes, (1 << kBits) - 1));
         const int bit = line * kBits % 8;
         pending = hn::Or(pending, hn::ShiftLeftSame(field, bit));
         if (bit + kBits < 8) continue;
-        store(pending, packed + line * kBits / 8 * kLine + column);
+        hn::StoreU(pending, kLineBytes, packed + line * kBits / 8 * kLine + column);
         pending = hn::ShiftRightSame(field, 8 - bit);
       }
     }
@@ -139,14 +134,16 @@ template <Field kField>
 void unpack_field(const std::uint8_t* packed, wm::Buffer spare) {
   constexpr int kBits = static_cast<int>(kField);
   for (std::size_t group = 0; group < spare.size(); group += kGroup, packed += kBits * kLine) {
-    for (std::size_t column = 0; column < kLine; column += kLanes) {
+    prefetch_ahead(packed, kBits * kLine);
+    for (std::size_t column = 0; column < kLine; column += kLineLanes) {
 #pragma GCC unroll 8
       for (int line = 0; line < 8; ++line) {
         const std::uint8_t* from = packed + line * kBits / 8 * kLine + column;
         const int bit = line * kBits % 8;
-        Vector field = hn::ShiftRightSame(load(from), bit);
-        if (bit + kBits > 8) field = hn::Or(field, hn::ShiftLeftSame(load(from + kLine), 8 - bit));
-        store(spare_of<kField>(field), &spare[group + line * kLine + column]);
+        Line field = hn::ShiftRightSame(hn::LoadU(kLineBytes, from), bit);
+        if (bit + kBits > 8)
+          field = hn::Or(field, hn::ShiftLeftSame(hn::LoadU(kLineBytes, from + kLine), 8 - bit));
+        hn::StoreU(spare_of<kField>(field), kLineBytes, &spare[group + line * kLine + column]);
       }
     }
   }

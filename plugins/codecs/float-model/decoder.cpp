@@ -1,7 +1,11 @@
 #include <algorithm>
 #include <cassert>
+#include <optional>
+#include <utility>
 
 #include "codecs/float-model/codec.hpp"
+#include "codecs/float-model/fine_ranks.hpp"
+#include "codecs/float-model/leaning.hpp"
 #include "codecs/float-model/planes.hpp"
 #include "codecs/float-model/predict.hpp"
 #include "codecs/float-model/ranks.hpp"
@@ -19,7 +23,7 @@ class Exceptions {
 
   /// Overwrites those among the numbers from `first` on.
   void apply(std::size_t first, wm::Buffer numbers) {
-    while (next_ < first + numbers.size() / width_) {
+    while ((next_ - first) * width_ < numbers.size()) {
       assert(next_ >= first);
       wm::copy(list_.take(width_), numbers.subspan((next_ - first) * width_));
       advance(next_ + 1);
@@ -48,53 +52,58 @@ struct alignas(64) Tile {
   std::array<std::uint8_t, 2 * kTile> narrow;
 };
 
-/// The symbols of the method of ranks, in order.
+/// The entropy-coded symbols of the method of ranks, decoded a batch at a time.
 class RankSymbols {
  public:
-  /// Decodes all that have no short code.
-  void open(const wm::Call& call, wm::Cursor& in, entropy::BlockDecoder& coder, std::size_t most) {
-    const std::size_t count = in.varint(most, "the number of symbols");
-    const wm::Buffer pairs =
-        call.scratch<std::uint8_t>((count + 1) / 2 + kSlack).first((count + 1) / 2);
-    coder.decode(in, {}, pairs);
-    // A tile may read past the last symbol before it is caught.
-    unread_ = call.scratch<std::uint8_t>(count + kTile + 2 * kSlack).first(count);
-    unpair(pairs, unread_.data());
+  RankSymbols(const wm::Call& call, wm::Cursor& in, entropy::BlockDecoder& coder, std::size_t most)
+      : coder_(coder),
+        untaken_(in.varint(most, "the number of symbols")),
+        undecoded_pairs_((untaken_ + 1) / 2),
+        pairs_(call.scratch<std::uint8_t>(kBatchPairs + kSlack).data()),
+        symbols_(call.scratch<std::uint8_t>(kTile + 2 * kBatchPairs + 2 * kSlack).data()) {
+    coder.open(in, undecoded_pairs_);
   }
 
-  /// The next `tile.size()` symbols, in `tile` or elsewhere.
-  const std::uint8_t* next(const std::uint8_t* shorts, wm::Buffer tile) {
-    const std::uint8_t* start = unread_.data();
-    const std::size_t used =
-        shorts == nullptr ? tile.size() : lengthen(shorts, start, tile) - start;
-    if (used > unread_.size()) wm::damaged("there are fewer symbols than numbers");
-    unread_ = unread_.subspan(used);
-    return shorts == nullptr ? start : tile.data();
+  /// A tile of symbols is readable there, though fewer may be left. `stored` has the stored bytes
+  /// that go with the symbols from here on.
+  const std::uint8_t* next(wm::Bytes stored) {
+    if (end_ - start_ < kTile) {
+      std::memmove(symbols_, symbols_ + start_, end_ - start_);
+      end_ -= std::exchange(start_, 0);
+      const wm::Buffer pairs(pairs_, std::min(kBatchPairs, undecoded_pairs_));
+      const std::size_t share =
+          stored.size() * pairs.size() / std::max(undecoded_pairs_, std::size_t{1});
+      coder_.read({}, pairs, {stored.first(share)});
+      unpair(pairs, symbols_ + end_);
+      undecoded_pairs_ -= pairs.size();
+      end_ += 2 * pairs.size();
+    }
+    return symbols_ + start_;
+  }
+
+  void take(std::size_t count) {
+    if (count > untaken_) wm::damaged("there are fewer symbols than numbers");
+    untaken_ -= count;
+    start_ += count;
   }
 
   void finish() const {
-    if (!unread_.empty()) wm::damaged("there are more symbols than numbers");
+    if (untaken_ != 0) wm::damaged("there are more symbols than numbers");
   }
 
  private:
-  wm::Buffer unread_;
+  /// Tuned: a longer batch reloads the coder's table less often, and takes more of the cache.
+  static constexpr std::size_t kBatchPairs = 8192;
+  static_assert(2 * kBatchPairs >= kTile);
+
+  entropy::BlockDecoder& coder_;
+  std::size_t untaken_;
+  std::size_t undecoded_pairs_;
+  std::uint8_t* pairs_;
+  std::uint8_t* symbols_;
+  std::size_t start_ = 0;  ///< These two bound the symbols that are decoded and not taken.
+  std::size_t end_ = 0;
 };
-
-/// Kernels take turns, so the processor alone would fetch a tile's bytes only while one waits.
-constexpr std::size_t kAhead = kTile;
-
-// GCC drops a call that only prefetches, so these must be inlined.
-
-[[gnu::always_inline]] inline void prefetch(wm::Bytes bytes) {
-  for (std::size_t at = 0; at < bytes.size(); at += 64) __builtin_prefetch(&bytes[at]);
-}
-
-[[gnu::always_inline]] inline void prefetch(wm::Bytes raw, const RawLayout& layout,
-                                            std::size_t first) {
-  for (std::size_t plane = 0; plane < layout.planes; ++plane)
-    prefetch(raw.subspan(plane * layout.count + first, kTile));
-  prefetch(raw.first(layout.spare_at(first + kTile)).subspan(layout.spare_at(first)));
-}
 
 /// Writes numbers of the coded type to a chunk of its own type.
 void deliver(Header header, wm::Bytes numbers, wm::Buffer out) {
@@ -118,13 +127,16 @@ Modelled read_modelled(Header header, std::size_t numbers, wm::Cursor& in,
   const RawLayout layout(header.number, header.method, numbers / kGroup * kGroup);
   const wm::Bytes raw = in.take(layout.size());
   const wm::Bytes last_numbers = in.take(numbers % kGroup * width_of(header.number));
+  // The model is read bit by bit, which would wait for memory at every step.
+  entropy::Errand({wm::Cursor(in).rest().first(std::min<std::size_t>(in.remaining(), 2048))}, 1)
+      .run();
   const std::uint8_t window = in.u8();
   Model model = read_model(layout.count, header.method, coder, in);
   const wm::Bytes shorts = in.take(model.short_codes ? layout.count / kShortsPerByte : 0);
   return {layout, raw, last_numbers, window, std::move(model), shorts, in.sized()};
 }
 
-void decode_modelled(const wm::Call& call, Header header, wm::Cursor& in,
+void decode_modelled(const wm::Decoder& call, Header header, wm::Cursor& in,
                      entropy::BlockDecoder& coder, wm::Buffer out) {
   const std::size_t out_width = width_of(header.type);
   const auto [layout, raw, last_numbers, window, model, shorts, exception_list] =
@@ -132,45 +144,57 @@ void decode_modelled(const wm::Call& call, Header header, wm::Cursor& in,
   const std::size_t count = layout.count;
   deliver(header, last_numbers, out.subspan(count * out_width));
   Exceptions exceptions(exception_list, width_of(header.number), count);
-  const bool ranks = header.method == Method::kRanks;
   const Reordering to_residuals(model.order);
-  RankSymbols symbols;
-  if (ranks) {
-    symbols.open(call, in, coder, count);
+  std::optional<RankSymbols> symbols;
+  std::optional<LeaningDecoder> leaning;
+  if (header.method == Method::kRanks) {
+    symbols.emplace(call, in, coder, count);
+  } else if (header.method == Method::kLeaning) {
+    leaning.emplace(call, in, count, !model.means.empty(), coder);
   } else {
-    coder.open(in, count);
+    coder.open(in, header.method == Method::kFineRanks ? count / 2 : count);
   }
 
   Tile& tile = call.scratch<Tile>(1)[0];
   for (std::size_t first = 0; first < count; first += kTile) {
     const std::size_t size = std::min(kTile, count - first);
     const wm::Buffer predictions(tile.predictions.data(), size);
-    const wm::Buffer residuals(tile.residuals.data(), size);
-    if (first + kAhead + kTile <= count) {
-      prefetch(raw, layout, first + kAhead);
-      if (!shorts.empty())
-        prefetch(shorts.subspan((first + kAhead) / kShortsPerByte, kTile / kShortsPerByte));
-    }
-    const auto remainder = layout.remainder(raw.data(), first, tile.spare.data());
-    if (layout.packed_spare)
-      unpack(layout.field, &raw[layout.spare_at(first)], {tile.spare.data(), size});
-    if (ranks) {
-      const std::uint8_t* own_shorts = shorts.empty() ? nullptr : &shorts[first / kShortsPerByte];
-      unrank(to_residuals, symbols.next(own_shorts, residuals), remainder.spare, residuals);
-      add_offsets(model, first, predictions);
-    } else {
-      predict_in_context(model, header.number, first, predictions, tile.contexts.data());
-      coder.read({tile.contexts.data(), size}, residuals);
-    }
-
     const wm::Buffer place = out.subspan(first * out_width, size * out_width);
     const wm::Buffer numbers =
         header.number == header.type ? place : wm::Buffer(tile.narrow).first(2 * size);
-    merge(header.number, window, predictions, residuals.data(), remainder, numbers.data());
+    const auto remainder = layout.remainder(raw.data(), first, tile.spare.data());
+    if (layout.packed_spare)
+      unpack(layout.field, &raw[layout.spare_at(first)], {tile.spare.data(), size});
+    if (symbols) {
+      add_offsets(model, first, predictions);
+      const std::uint8_t* own_shorts = shorts.empty() ? nullptr : &shorts[first / kShortsPerByte];
+      const Ranked ranked{window, predictions, own_shorts,
+                          symbols->next(layout.plane(raw, first, count)), remainder};
+      symbols->take(restore(header.number, to_residuals, ranked, numbers.data()));
+    } else if (header.method == Method::kFineRanks) {
+      add_offsets(model, first, predictions);
+      coder.read({}, {tile.residuals.data(), size / 2},
+                 {layout.plane(raw, first, first + size), place});
+      restore_finely(to_residuals, tile.residuals.data(), &raw[layout.spare_at(first)],
+                     predictions.data(), numbers);
+    } else {
+      const wm::Buffer residuals(tile.residuals.data(), size);
+      const entropy::Soon soon{layout.plane(raw, first + size, first + size + kTile), place};
+      if (leaning) {
+        predict_leaning(model, first, predictions, tile.contexts.data());
+        leaning->read(tile.contexts.data(), residuals, soon);
+      } else {
+        predict_in_context(model, header.number, first, predictions, tile.contexts.data());
+        coder.read({tile.contexts.data(), size}, residuals, soon);
+      }
+      merge(header.number, window, predictions, tile.residuals.data(), remainder, numbers.data());
+    }
     exceptions.apply(first, numbers);
     if (header.number != header.type) deliver(header, numbers, place);
+    report_progress(call, first + size, out_width);
   }
-  symbols.finish();
+  if (leaning) return leaning->finish();
+  if (symbols) symbols->finish();
   coder.finish();
 }
 

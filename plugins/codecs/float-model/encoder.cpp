@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "codecs/float-model/codec.hpp"
+#include "codecs/float-model/fine_ranks.hpp"
 #include "codecs/float-model/fit.hpp"
+#include "codecs/float-model/leaning.hpp"
 #include "codecs/float-model/planes.hpp"
 #include "codecs/float-model/predict.hpp"
 #include "codecs/float-model/ranks.hpp"
@@ -18,10 +20,15 @@ constexpr std::size_t kFewestModelled = 8192;
 /// Tuned: with more than one exception in this many numbers, planes are smaller. An exception of
 /// BF16 takes three or four bytes, so this many add about an eighth of a bit to each number.
 constexpr std::size_t kNumbersPerException = 256;
+/// Tuned: leaning may take one byte more than contexts in this many, for its speed.
+constexpr std::size_t kBytesPerLeaningByte = 2500;
 
 // Tuned: a sample and more ways are quicker, and cost a little size.
-constexpr entropy::Options kQuick{.sample = 16384, .symbols_per_way = 256};
-constexpr entropy::Options kThorough{.symbols_per_way = 4096};
+constexpr entropy::Options kQuick{
+    .sample = 16384, .symbols_per_way = 256, .symbols_for_max_ways = 1 << 16};
+constexpr entropy::Options kQuickAndFine{
+    .sample = 32768, .symbols_per_way = 256, .symbols_for_max_ways = 1 << 16};
+constexpr entropy::Options kThorough{.symbols_per_way = 1536, .symbols_for_max_ways = 1 << 19};
 
 /// The chunk in the narrowest type that holds all its values.
 struct Numbers {
@@ -91,7 +98,7 @@ std::size_t choose_row_length(std::size_t given, std::size_t count) {
 /// Codes the whole groups of a chunk by a model.
 class ModelEncoder {
  public:
-  ModelEncoder(const wm::Call& call, const Numbers& numbers, Method method,
+  ModelEncoder(const wm::Encoder& call, const Numbers& numbers, Method method,
                entropy::BlockEncoder& coder, wm::Buffer out)
       : call_(call),
         numbers_(numbers),
@@ -104,22 +111,29 @@ class ModelEncoder {
 
   /// Returns the size written, or nothing if the model does not suit the numbers.
   std::optional<std::size_t> encode(std::size_t row_length, Effort effort) {
-    if (!take_apart()) return std::nullopt;
-    const Model model = effort.close ? fit_closely(leads_, row_length, numbers_.number, effort.rank,
-                                                   call_.scratch<float>(leads_.size()))
-                                     : fit_quickly(leads_, row_length, numbers_.number, method_);
+    // FP8 is its own leads, and fine ranks leave those as they are.
+    const bool is_fine = method_ == Method::kFineRanks;
+    if (!is_fine && !take_apart()) return std::nullopt;
+    const wm::Bytes leads = is_fine ? numbers_.bytes.first(layout_.count) : leads_;
+    const std::optional<Model> model =
+        effort.close ? fit_closely(leads, row_length, numbers_.number, effort.rank,
+                                   call_.scratch<float>(leads.size()))
+                     : fit_quickly(leads, row_length, numbers_.number, method_);
+    if (!model) return std::nullopt;
     assert(layout_.size() <= out_.size());
     size_ = layout_.size();
     wm::Builder description;
     description.put(numbers_.bytes.subspan(layout_.count * numbers_.width())).u8(window_);
-    write_model(model, method_, coder_, description);
+    write_model(*model, method_, coder_, description);
     if (!put(description.bytes())) return std::nullopt;
 
-    const entropy::Options options = effort.close ? kThorough : kQuick;
-    const bool done =
-        method_ == Method::kRanks ? put_ranks(model, options) : put_in_contexts(model, options);
+    const bool done = method_ == Method::kContexts ? put_in_contexts(*model, effort)
+                      : is_fine                    ? put_fine_ranks(*model)
+                                                   : put_ranks(*model);
     return done ? std::optional(size_) : std::nullopt;
   }
+
+  [[nodiscard]] Method method() const { return method_; }
 
  private:
   [[nodiscard]] wm::Buffer tile_at(std::size_t first) const {
@@ -134,11 +148,13 @@ class ModelEncoder {
   }
 
   bool take_apart() {
+    const bool is_input = numbers_.bytes.data() == call_.input().bytes.data();  // Not narrowed.
     for (std::size_t first = 0; first < leads_.size() && has_few_exceptions(); first += kTile) {
       const wm::Buffer leads = tile_at(first);
       split(numbers_.number, window_, &numbers_.bytes[first * numbers_.width()], leads,
             layout_.remainder(out_.data(), first, spare_.data()), first, exceptions_);
       if (method_ == Method::kContexts) pack_spare(first, leads.size());
+      if (is_input) report_progress(call_, first + leads.size(), numbers_.width());
     }
     return has_few_exceptions();
   }
@@ -171,14 +187,11 @@ class ModelEncoder {
     return put(wm::Builder().sized(list.bytes()).bytes());
   }
 
-  bool put_ranks(const Model& model, const entropy::Options& options) {
+  bool put_ranks(const Model& model) {
     const std::size_t shorts =
         std::exchange(size_, size_ + (model.short_codes ? leads_.size() / kShortsPerByte : 0));
     if (size_ > out_.size()) return false;
-    Order inverse{};
-    for (std::size_t code = 0; code < inverse.size(); ++code)
-      inverse[model.order[code]] = static_cast<std::uint8_t>(code);
-    const Reordering to_codes(inverse);
+    const Reordering to_codes(inverse_of(model.order));
 
     // The symbols that are left for the entropy coder collect at the start of the leads.
     std::uint8_t* end = leads_.data();
@@ -197,21 +210,60 @@ class ModelEncoder {
     const wm::Buffer pairs = leads_.first((count + 1) / 2);
     pair_up(leads_.data(), pairs);
     return put_exceptions() && put(wm::Builder().varint(count).bytes()) &&
-           put_block(pairs, {}, options);
+           put_block(pairs, {}, kQuick);
   }
 
-  bool put_in_contexts(const Model& model, const entropy::Options& options) {
+  bool put_fine_ranks(const Model& model) {
+    const Reordering to_codes(inverse_of(model.order));
+    const wm::Buffer pairs = leads_.first(layout_.count / 2);
+    for (std::size_t first = 0; first < layout_.count; first += kTile) {
+      const wm::Bytes numbers = numbers_.bytes.subspan(first, tile_at(first).size());
+      add_offsets(model, first, wm::Buffer(predictions_).first(numbers.size()));
+      rank_finely(to_codes, numbers, predictions_.data(), &pairs[first / 2],
+                  &out_[layout_.spare_at(first)]);
+      report_progress(call_, first + numbers.size(), 1);
+    }
+    return put_exceptions() && put_block(pairs, {}, kQuickAndFine);
+  }
+
+  /// Nothing if the method does not suit the numbers. It overwrites `contexts`.
+  wm::Builder code_leaning(const Model& model, wm::Buffer contexts) {
+    if (numbers_.width() == 1 || leads_.size() < kFewestLeaning) return {};
+    const wm::Buffer residuals = call_.scratch<std::uint8_t>(leads_.size());
+    wm::copy(leads_, residuals);
+    for (std::size_t first = 0; first < leads_.size(); first += kTile) {
+      const std::size_t size = tile_at(first).size();
+      predict_leaning(model, first, wm::Buffer(predictions_).first(size), &contexts[first]);
+      subtract(residuals.subspan(first, size), predictions_.data());
+    }
+    wm::Builder coded;
+    if (!encode_leaning(call_, residuals, contexts.data(), !model.means.empty(), coder_, coded))
+      coded.clear();
+    return coded;
+  }
+
+  /// A close fit takes the method of leaning instead, if that is about as small.
+  bool put_in_contexts(const Model& model, Effort effort) {
     const wm::Buffer contexts = call_.scratch<std::uint8_t>(leads_.size() + kSlack);
+    const wm::Builder leaning = effort.close ? code_leaning(model, contexts) : wm::Builder();
     for (std::size_t first = 0; first < leads_.size(); first += kTile) {
       const wm::Buffer leads = tile_at(first);
       predict_in_context(model, numbers_.number, first,
                          wm::Buffer(predictions_).first(leads.size()), &contexts[first]);
       subtract(leads, predictions_.data());
     }
-    return put_exceptions() && put_block(leads_, contexts.first(leads_.size()), options);
+    if (!put_exceptions()) return false;
+    const std::size_t start = size_;
+    if (!put_block(leads_, contexts.first(leads_.size()), effort.close ? kThorough : kQuick))
+      return false;
+    if (leaning.size() == 0 || start + leaning.size() > size_ + size_ / kBytesPerLeaningByte)
+      return true;
+    method_ = Method::kLeaning;
+    size_ = start;
+    return put(leaning.bytes());
   }
 
-  const wm::Call& call_;
+  const wm::Encoder& call_;
   Numbers numbers_;
   Method method_;
   entropy::BlockEncoder& coder_;
@@ -234,6 +286,13 @@ std::size_t plain_size(const Numbers& numbers) {
   return numbers.count() * (bits + entropy::kBit / 32) / (8 * entropy::kBit);
 }
 
+/// The methods with a model, in the order in which they are tried.
+std::vector<Method> methods_for(Number number, Effort effort) {
+  if (effort.close || number == Number::kE5M2) return {Method::kContexts};
+  if (number == Number::kE4M3) return {Method::kFineRanks, Method::kContexts};
+  return {Method::kRanks};
+}
+
 }  // namespace
 
 Header encode(const wm::Encoder& step, Number type, Effort effort, entropy::BlockEncoder& coder) {
@@ -247,14 +306,15 @@ Header encode(const wm::Encoder& step, Number type, Effort effort, entropy::Bloc
   // The extra is room for a model beside symbols that turn out not to shrink.
   const wm::Buffer out = step.allocate(planes_bound(numbers.bytes.size()) + numbers.count() / 2);
   if (numbers.count() >= kFewestModelled && has_plain_mantissas(numbers)) {
-    const Method method = effort.close || numbers.width() == 1 ? Method::kContexts : Method::kRanks;
     const std::size_t row_length =
         choose_row_length(input.row_bytes / width_of(type), numbers.count());
-    const std::optional<std::size_t> size =
-        ModelEncoder(step, numbers, method, coder, out).encode(row_length, effort);
-    if (size && *size < plain_size(numbers)) {
-      step.emit(out.first(*size));
-      return {type, numbers.number, method};
+    for (const Method method : methods_for(numbers.number, effort)) {
+      ModelEncoder encoder(step, numbers, method, coder, out);
+      const std::optional<std::size_t> size = encoder.encode(row_length, effort);
+      if (size && *size < plain_size(numbers)) {
+        step.emit(out.first(*size));
+        return {type, numbers.number, encoder.method()};
+      }
     }
   }
   step.emit(out.first(encode_planes(step, numbers.number, numbers.bytes, coder, out)));

@@ -16,9 +16,10 @@ namespace {
 constexpr float kClassWidth = 0.3F;
 /// Tuned: means of up to 9.6 deviations are told apart, with at most 128 tables.
 constexpr std::uint8_t kLastClass = 31;
+static_assert(kLastClass < kMaxLeaningClasses);
 /// Tuned: each round of power iteration is a pass over the chunk, and brings a term nearer its
 /// best.
-constexpr int kMeanRounds = 8;
+constexpr int kMeanRounds = 10;
 constexpr int kSpreadRounds = 5;
 
 /// An eighth of an octave, 2^(1/8), and its natural logarithm.
@@ -37,13 +38,13 @@ constexpr float kMagnitudeNoise = 0.75F;
 constexpr float kChanceSpread = 0.9F;
 /// Tuned: the logarithm of a spread grows more slowly than the spread.
 constexpr float kSpreadDamping = 0.9F;
-/// A unit of explained variance is worth 1 / (2 ln 2) = 0.72 bits. This is tuned a seventh lower,
+/// A unit of explained variance is worth 1 / (2 ln 2) = 0.72 bits. This is tuned a little lower,
 /// which leaves out terms that would barely pay.
-constexpr float kBitsPerVariance = 0.62F;
+constexpr float kBitsPerVariance = 0.7F;
 // Tuned: a spread must save a bit more in this many numbers, for the decoder's time, and the first
 // term of the mean likewise, for the tables that its classes bring.
 constexpr float kNumbersPerSpreadBit = 1000;
-constexpr float kNumbersPerTableBit = 300;
+constexpr float kNumbersPerTableBit = 1000;
 
 /// What undoes each change of scale, a signed byte of eighths of an octave.
 constexpr auto kUndo = [] {
@@ -124,7 +125,7 @@ class Fit {
   }
 
   [[nodiscard]] Outer next_term() const {
-    return strongest_term(residue_, kMeanRounds, [](float value) { return value; });
+    return strongest_term(residue_, kMeanRounds, std::identity());
   }
 
   /// Whether a term changes the spreads: it explains over a sixteenth of the variance.
@@ -185,8 +186,7 @@ class Fit {
     for (float& scale : scale_.columns) scale /= centre;
     for (float& scale : scale_.rows) scale *= centre;
     model.rows = round_scales(&Outer::rows);
-    model.columns = round_scales(&Outer::columns);
-    model.columns.resize(width_ + kSlack);
+    model.columns = padded(round_scales(&Outer::columns));
     model.spreads = std::move(spreads_);
     for (const Outer& term : terms_) model.means.push_back(round_term(term, 1, kClassWidth));
     model.last_class = kLastClass;

@@ -24,7 +24,12 @@ namespace floats {
 
 /// FP8 types are known by their mantissa alone: the codec never needs their values.
 enum class Number : std::uint8_t { kE4M3, kE5M2, kF16, kBf16, kF32 };
-enum class Method : std::uint8_t { kStored, kPlanes, kRanks, kContexts };
+enum class Method : std::uint8_t { kStored, kPlanes, kRanks, kContexts, kFineRanks, kLeaning };
+
+/// Whether the model has factors, and not an order.
+constexpr bool has_factors(Method method) {
+  return method == Method::kContexts || method == Method::kLeaning;
+}
 
 constexpr std::size_t width_of(Number number) {
   if (number == Number::kF32) return 4;
@@ -65,8 +70,8 @@ constexpr bool can_widen(Number narrow, Number wide) {
 inline constexpr std::size_t kGroup = 256;
 /// The numbers that pass through all kernels while they are in cache. It is not part of the format,
 /// and is tuned: calls against room in the first-level cache.
-inline constexpr std::size_t kTile = 2048;
-/// Kernels that go row by row may read and write this far past a row's end: a vector of AVX2.
-inline constexpr std::size_t kSlack = 32;
+inline constexpr std::size_t kTile = 4096;
+/// Kernels that go row by row may read and write this far past a row's end: the widest vector.
+inline constexpr std::size_t kSlack = 64;
 
 }  // namespace floats

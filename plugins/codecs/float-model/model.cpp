@@ -5,17 +5,16 @@
 namespace floats {
 namespace {
 
-template <class Value>
-void write_series(const std::vector<Value>& values, std::size_t count,
-                  const entropy::Options& options, entropy::BlockEncoder& coder, wm::Builder& out) {
+void write_series(const auto& values, std::size_t count, const entropy::Options& options,
+                  entropy::BlockEncoder& coder, wm::Builder& out) {
   const std::vector<std::uint8_t> bytes(values.begin(), values.begin() + count);
   std::vector<std::uint8_t> block(entropy::bound(count));
   out.put(wm::Bytes(block).first(coder.encode(bytes, {}, block, options)));
 }
 
-template <class Value>
-std::vector<Value> read_series(std::size_t count, std::size_t slack, entropy::BlockDecoder& coder,
-                               wm::Cursor& in) {
+template <class Series>
+Series read_series(std::size_t count, std::size_t slack, entropy::BlockDecoder& coder,
+                   wm::Cursor& in) {
   std::vector<std::int8_t> bytes(count + slack);
   coder.decode(in, {}, {reinterpret_cast<std::uint8_t*>(bytes.data()), count});
   return {bytes.begin(), bytes.end()};
@@ -27,12 +26,13 @@ void write_model(const Model& model, Method method, entropy::BlockEncoder& coder
                  wm::Builder& out) {
   // Where speed is the aim, a few bytes go to more ways: 512 offsets then get the 16 that vectors
   // need.
-  const entropy::Options options{.symbols_per_way = method == Method::kRanks ? 32U : 512U};
+  const entropy::Options options{.symbols_per_way = has_factors(method) ? 128U : 32U};
   out.varint(model.row_length);
   write_series(model.rows, model.rows.size(), options, coder, out);
   write_series(model.columns, model.row_length, options, coder, out);
-  if (method == Method::kRanks) {
-    out.put(model.order).u8(model.short_codes ? 1 : 0);
+  if (!has_factors(method)) {
+    out.put(model.order);
+    if (method == Method::kRanks) out.u8(model.short_codes ? 1 : 0);
     return;
   }
   out.u8(model.last_class);
@@ -52,23 +52,25 @@ Model read_model(std::size_t count, Method method, entropy::BlockDecoder& coder,
   if (model.row_length < kMinRowLength)
     wm::damaged("rows of ", model.row_length, " numbers are too short");
   const std::size_t rows = (count + model.row_length - 1) / model.row_length;
-  model.rows = read_series<std::uint8_t>(rows, 0, coder, in);
-  model.columns = read_series<std::uint8_t>(model.row_length, kSlack, coder, in);
-  if (method == Method::kRanks) {
-    wm::copy(in.take(model.order.size()), model.order);
-    if (std::ranges::max(model.order) >= model.order.size())
-      wm::damaged("the order of codes has an entry past 63");
-    model.short_codes = in.varint(1, "the choice of short codes") != 0;
+  model.rows = read_series<std::vector<std::uint8_t>>(rows, 0, coder, in);
+  model.columns = read_series<Columns<std::uint8_t>>(model.row_length, kSlack, coder, in);
+  if (!has_factors(method)) {
+    const wm::Bytes order = in.take(2 * order_steps(method));
+    if (std::ranges::max(order) >= order.size())
+      wm::damaged("the order of codes has an entry past ", order.size() - 1);
+    model.order.assign(order.begin(), order.end());
+    model.short_codes = method == Method::kRanks && in.varint(1, "the choice of short codes") != 0;
     return model;
   }
   model.last_class = in.u8();
-  if (model.last_class >= kMaxClasses) wm::damaged("there are more than ", kMaxClasses, " classes");
+  const std::size_t classes = method == Method::kLeaning ? kMaxLeaningClasses : kMaxClasses;
+  if (model.last_class >= classes) wm::damaged("there are more than ", classes, " classes");
   for (std::vector<Factor>* factors : {&model.spreads, &model.means}) {
     factors->resize(in.varint(kMaxFactors, "the number of factors"));
     for (Factor& factor : *factors) {
       factor.gain = in.u8();
-      factor.rows = read_series<std::int8_t>(rows, 0, coder, in);
-      factor.columns = read_series<std::int16_t>(model.row_length, kSlack, coder, in);
+      factor.rows = read_series<std::vector<std::int8_t>>(rows, 0, coder, in);
+      factor.columns = read_series<Columns<std::int16_t>>(model.row_length, kSlack, coder, in);
     }
   }
   return model;

@@ -4,10 +4,10 @@
 
 #include <weightmill/sdk/bytes.hpp>
 
-#include <array>
+#include <new>
 #include <vector>
 
-#include "codecs/float-model/format.hpp"
+#include "codecs/float-model/order.hpp"
 #include "support/entropy/entropy.hpp"
 
 namespace floats {
@@ -18,36 +18,48 @@ inline constexpr std::size_t kMaxRowLength = std::size_t{1} << 18;
 inline constexpr std::size_t kMaxFactors = 8;
 /// Four contexts for each class fill a byte.
 inline constexpr std::size_t kMaxClasses = 64;
+inline constexpr std::size_t kMaxLeaningClasses = 32;
 
-/// Reorders the 64 residuals of the eight highest octaves, so that like ones share a symbol. Both
-/// its indices and its values are *entries*; ranks.hpp has the picture.
-using Order = std::array<std::uint8_t, 64>;
+template <class Value>
+struct VectorAligned {
+  using value_type = Value;
+  static constexpr std::align_val_t kAlignment{kSlack};
 
-constexpr Order natural_order() {
-  Order order{};
-  for (std::size_t entry = 0; entry < order.size(); ++entry)
-    order[entry] = static_cast<std::uint8_t>(entry);
-  return order;
+  static Value* allocate(std::size_t count) {
+    return static_cast<Value*>(::operator new(count * sizeof(Value), kAlignment));
+  }
+  static void deallocate(Value* values, std::size_t) { ::operator delete(values, kAlignment); }
+  bool operator==(const VectorAligned&) const = default;
+};
+
+/// A value for each column, then kSlack zeros. Kernels load whole vectors of it for every row.
+template <class Value>
+using Columns = std::vector<Value, VectorAligned<Value>>;
+
+inline Columns<std::uint8_t> padded(wm::Bytes offsets) {
+  Columns<std::uint8_t> columns(offsets.size() + kSlack);
+  wm::copy(offsets, columns);
+  return columns;
 }
 
 /// A matrix of rank one: gain x rows[r] x columns[c] / 256.
 struct Factor {
   std::uint8_t gain = 0;
   std::vector<std::int8_t> rows;
-  std::vector<std::int16_t> columns;  ///< Each fits a byte. It ends in kSlack zeros.
+  Columns<std::int16_t> columns;  ///< Each fits a byte.
 };
 
 struct Model {
   std::size_t row_length = 0;
   /// A row's offset plus a column's is the number's prediction (ranks), or its scale in eighths
-  /// of an octave (contexts).
+  /// of an octave (contexts and leaning).
   std::vector<std::uint8_t> rows;
-  std::vector<std::uint8_t> columns;  ///< It ends in kSlack zeros.
+  Columns<std::uint8_t> columns;
 
-  Order order = natural_order();  ///< Ranks only, as is `short_codes`.
-  bool short_codes = false;
+  Order order;               ///< Ranks and fine ranks only.
+  bool short_codes = false;  ///< Ranks only.
 
-  // Contexts only.
+  // Contexts and leaning only.
   std::vector<Factor> spreads;  ///< Add to the scale, in eighths of an octave.
   std::vector<Factor> means;    ///< In classes.
   std::uint8_t last_class = 0;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 #include "codecs/float-model/model.hpp"
@@ -15,10 +16,12 @@ namespace floats {
 
 using Series = std::vector<float>;
 
+inline constexpr std::size_t kSumParts = 16;
+
 /// The sum of `term(i)`, in parts so that it vectorises without being reordered.
 template <class Term>
 float sum_over(std::size_t count, Term term) {
-  std::array<float, 16> parts{};
+  std::array<float, kSumParts> parts{};
   std::size_t at = 0;
   for (; at + parts.size() <= count; at += parts.size()) {
 #pragma GCC unroll 4
@@ -30,10 +33,11 @@ float sum_over(std::size_t count, Term term) {
   return sum;
 }
 
-inline float length_of(const Series& series) {
-  return std::sqrt(
-      sum_over(series.size(), [&](std::size_t at) { return series[at] * series[at]; }));
-}
+float dot(std::span<const float> left, const float* right);
+/// The sums may not overlap the values.
+void add_multiple(float weight, std::span<const float> values, float* sums);
+
+inline float length_of(const Series& series) { return std::sqrt(dot(series, series.data())); }
 
 inline float median_of(Series series) {
   const auto middle = series.begin() + std::ssize(series) / 2;
@@ -88,15 +92,14 @@ Outer strongest_term(const Matrix& matrix, int rounds, Map map) {
   Series mapped(matrix.width);
   for (int round = 0; round <= rounds; ++round) {
     for (std::size_t r = 0; r < term.rows.size(); ++r) {
-      const std::span<const float> row = matrix.row(r);
-      std::ranges::transform(row, mapped.begin(), map);
+      std::span<const float> row = matrix.row(r);
+      if constexpr (!std::is_same_v<Map, std::identity>) {
+        std::ranges::transform(row, mapped.begin(), map);
+        row = std::span(mapped).first(row.size());
+      }
       // The first guess must not be constant: normalised columns would sum to nothing.
-      const float weight =
-          round == 0
-              ? static_cast<float>(r * r % 7) - 1
-              : sum_over(row.size(), [&](std::size_t c) { return mapped[c] * term.columns[c]; });
-      term.rows[r] = weight;
-      for (std::size_t c = 0; c < row.size(); ++c) next[c] += weight * mapped[c];
+      term.rows[r] = round == 0 ? static_cast<float>(r * r % 7) - 1 : dot(row, term.columns.data());
+      if (round != rounds) add_multiple(term.rows[r], row, next.data());
     }
     if (round == rounds) break;
     const float length = length_of(next) + 0x1p-20F;

@@ -29,11 +29,15 @@ std::optional<Number> number_for(const float_types::FloatType& type) {
 /// Positions are held in 32 bits.
 constexpr std::uint64_t kLargestChunk = std::uint64_t{1} << 31;
 
-floats::Header read_header(wm::Cursor header) {
+floats::Header read_header(wm::Cursor header, std::uint32_t wire_version) {
   const std::uint8_t types = header.u8();
   const floats::Header result{Number(types >> 4), Number(types & 15), Method(header.u8())};
   header.expect_end();
-  if (result.type > Number::kF32 || result.method > Method::kContexts ||
+  const bool is_of_version_2 =
+      (result.method == Method::kFineRanks && result.type == Number::kE4M3) ||
+      (result.method == Method::kLeaning && result.type >= Number::kF16);
+  if (result.type > Number::kF32 ||
+      (result.method > Method::kContexts && !(wire_version >= 2 && is_of_version_2)) ||
       (result.number != result.type && !floats::can_widen(result.number, result.type))) {
     wm::damaged("the header names an unknown type or method");
   }
@@ -70,7 +74,7 @@ class FloatModel {
 
   void decode(wm::Decoder& step) {
     step.expect_streams(1);
-    floats::decode(step, read_header(step.header()), decoder_);
+    floats::decode(step, read_header(step.header(), step.wire_version()), decoder_);
   }
 
  private:
@@ -86,4 +90,4 @@ WEIGHTMILL_PLUGINS(wm::Plugin("float-model", "Codes floats by the scales of thei
                                 "the most factors of the mean that max fits")
                        .flag("decline_repeats", true,
                              "leave masks, runs and repeated rows to the next step")
-                       .codec<FloatModel>({.types = kTypes}))
+                       .codec<FloatModel>({.wire_version = 2, .types = kTypes}))

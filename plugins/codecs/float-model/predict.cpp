@@ -4,6 +4,11 @@
 #include <cassert>
 #include <tuple>
 
+#include "codecs/float-model/leaning.hpp"
+
+#define HWY_WANT_AVX3_DL
+#undef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (~(WEIGHTMILL_SIMD_TARGETS | HWY_AVX3 | HWY_AVX3_DL))
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "codecs/float-model/predict.cpp"
 #include <hwy/foreach_target.h>
@@ -24,8 +29,8 @@ struct Piece {
   Piece(std::size_t width, std::size_t first, std::size_t count)
       : row_length(width),
         end(count),
-        row(first / width),
-        column(first % width),
+        row(static_cast<std::uint32_t>(first) / static_cast<std::uint32_t>(width)),  // Far quicker.
+        column(first - row * width),
         length(std::min(width - column, count)) {}
 
   void advance() {
@@ -53,70 +58,119 @@ void add_offsets(const Model& model, std::size_t first, wm::Buffer sums) {
   }
 }
 
-/// Sums factors over a piece of a row.
+/// The high byte of each 16-bit sum of factors, whose gains count `times`.
+template <std::size_t kCount>
+void sum_factors(const Factor* factors, int times, Piece piece, std::uint8_t* sums) {
+  constexpr hn::CappedTag<std::int16_t, kSlack / 2> kWords;
+  for (; piece.length != 0; piece.advance()) {
+    std::array<hn::Vec<decltype(kWords)>, kCount> weights;
+    std::array<const std::int16_t*, kCount> columns;
+    for (std::size_t k = 0; k < kCount; ++k) {
+      const int weight = times * factors[k].gain * factors[k].rows[piece.row];
+      weights[k] = hn::Set(kWords, static_cast<std::int16_t>(weight));
+      columns[k] = &factors[k].columns[piece.column];
+    }
+    const auto sum_at = [&](std::size_t column) HWY_ATTR {
+      auto sum = hn::Zero(kWords);
+      for (std::size_t k = 0; k < kCount; ++k)
+        sum = hn::Add(sum, hn::Mul(weights[k], hn::LoadU(kWords, columns[k] + column)));
+      return sum;
+    };
+    for (std::size_t i = 0; i < piece.length; i += kLanes) {
+#if HWY_TARGET == HWY_SCALAR
+      sums[piece.at + i] = static_cast<std::uint8_t>(hn::GetLane(sum_at(i)) >> 8);
+#else
+      store(hn::ConcatOdd(kBytes, hn::BitCast(kBytes, sum_at(i + kLanes / 2)),
+                          hn::BitCast(kBytes, sum_at(i))),
+            sums + piece.at + i);
+#endif
+    }
+  }
+}
+
+/// What a list of factors gives each number of a tile.
 class FactorSums {
  public:
-  HWY_INLINE FactorSums(const std::vector<Factor>& factors, std::size_t row, std::size_t column)
-      : count_(factors.size()) {
-    assert(count_ <= kMaxFactors);
-    for (std::size_t k = 0; k < count_; ++k) {
-      weights_[k] =
-          hn::Set(kWords, static_cast<std::int16_t>(factors[k].gain * factors[k].rows[row]));
-      columns_[k] = &factors[k].columns[column];
-    }
+  FactorSums(const std::vector<Factor>& factors, const Piece& tile, int times = 1) {
+    constexpr std::array kByCount{sum_factors<1>, sum_factors<2>, sum_factors<3>, sum_factors<4>,
+                                  sum_factors<5>, sum_factors<6>, sum_factors<7>, sum_factors<8>};
+    static_assert(kByCount.size() == kMaxFactors);
+    assert(factors.size() <= kMaxFactors && tile.end <= kTile);
+    if (factors.empty()) return;
+    kByCount[factors.size() - 1](factors.data(), times, tile, sums_.data());
+    start_ = sums_.data();
   }
+  FactorSums(const FactorSums&) = delete;
+  FactorSums& operator=(const FactorSums&) = delete;
 
-  /// The high byte of each 16-bit sum.
-  [[nodiscard]] HWY_INLINE Vector at(std::size_t column) const {
-    auto left = hn::Zero(kWords);
-    auto right = hn::Zero(kWords);
-    for (std::size_t k = 0; k < count_; ++k) {
-      left = hn::Add(left, hn::Mul(weights_[k], hn::LoadU(kWords, columns_[k] + column)));
-      right = hn::Add(right,
-                      hn::Mul(weights_[k], hn::LoadU(kWords, columns_[k] + column + kLanes / 2)));
-    }
-#if HWY_TARGET == HWY_SCALAR
-    return all(static_cast<std::uint8_t>(hn::GetLane(left) >> 8));
-#else
-    return hn::ConcatOdd(kBytes, hn::BitCast(kBytes, right), hn::BitCast(kBytes, left));
-#endif
-  }
+  /// Zeros if there are no factors.
+  [[nodiscard]] const std::uint8_t* data() const { return start_; }
 
  private:
-  using Words = hn::CappedTag<std::int16_t, kLine / 2>;
-  static constexpr Words kWords{};
+  alignas(64) static constexpr std::array<std::uint8_t, kTile> kZeros{};
 
-  std::size_t count_;
-  std::array<hn::Vec<Words>, kMaxFactors> weights_;
-  std::array<const std::int16_t*, kMaxFactors> columns_;
+  alignas(64) std::array<std::uint8_t, kTile + kSlack> sums_;
+  const std::uint8_t* start_ = kZeros.data();
 };
 
 void predict_in_context(const Model& model, Number number, std::size_t first,
                         wm::Buffer predictions, std::uint8_t* contexts) {
-  const bool has_spreads = !model.spreads.empty();
-  const bool has_means = !model.means.empty();
+  HWY_NAMESPACE::add_offsets(model, first, predictions);
+  const Piece tile(model.row_length, first, predictions.size());
+  const FactorSums spread_sums(model.spreads, tile);
+  const FactorSums mean_sums(model.means, tile);
+  const std::uint8_t* spreads = spread_sums.data();
+  const std::uint8_t* means = mean_sums.data();
   const int shift = kScaleFractionBits - static_cast<int>(fraction_bits(number));
   const Vector last_class = all(model.last_class);
-  for (Piece piece(model.row_length, first, predictions.size()); piece.length != 0;
-       piece.advance()) {
-    const FactorSums spreads(model.spreads, piece.row, piece.column);
-    const FactorSums means(model.means, piece.row, piece.column);
-    const Vector offset = all(model.rows[piece.row]);
-    const std::uint8_t* columns = &model.columns[piece.column];
-    for (std::size_t i = 0; i < piece.length; i += kLanes) {
-      Vector scale = hn::Add(offset, load(columns + i));
-      if (has_spreads) scale = hn::Add(scale, spreads.at(i));
-      Vector prediction = hn::ShiftRightSame(keep(scale, kScaleOctaves), shift);
-      Vector context = keep(hn::ShiftRight<1>(scale), kContextQuarters);
-      if (has_means) {
-        const Vector mean = means.at(i);
-        prediction = hn::Xor(prediction, keep(mean, kSign));
-        context = hn::Or(
-            context, hn::ShiftLeft<kClassShift>(hn::Min(hn::Min(mean, hn::Not(mean)), last_class)));
-      }
-      store(prediction, predictions.data() + piece.at + i);
-      store(context, contexts + piece.at + i);
+  for (std::size_t at = 0; at < predictions.size(); at += kLanes) {
+    const Vector scale = hn::Add(load(&predictions[at]), load(spreads + at));
+    const Vector mean = load(means + at);
+    const Vector size = hn::Min(hn::Min(mean, hn::Not(mean)), last_class);
+    store(hn::OrAnd(hn::ShiftRightSame(keep(scale, kScaleOctaves), shift), mean, all(kSign)),
+          &predictions[at]);
+    store(blend(kContextQuarters, slide<-1>(scale), slide<kClassShift>(size)), contexts + at);
+  }
+}
+
+/// `table[index]`, for a table that never falls.
+HWY_INLINE Vector look_up_rising(const ByClass& table, Vector index) {
+#if HWY_TARGET == HWY_SCALAR
+  return all(table[hn::GetLane(index)]);
+#elif HWY_TARGET == HWY_AVX3_DL
+  return {_mm512_maskz_permutexvar_epi8(~__mmask64{0}, index.raw,
+                                        _mm512_maskz_loadu_epi8(UINT32_MAX, table.data()))};
+#else
+  constexpr std::uint8_t kHalf = kMaxLeaningClasses / 2;
+  return hn::Max(
+      hn::TableLookupBytes(hn::LoadDup128(kBytes, table.data()), hn::Min(index, all(kHalf - 1))),
+      hn::TableLookupBytesOr0(hn::LoadDup128(kBytes, &table[kHalf]), hn::Sub(index, all(kHalf))));
+#endif
+}
+
+void predict_leaning(const Model& model, std::size_t first, wm::Buffer predictions,
+                     std::uint8_t* contexts) {
+  HWY_NAMESPACE::add_offsets(model, first, predictions);
+  const Piece tile(model.row_length, first, predictions.size());
+  const FactorSums spread_sums(model.spreads, tile);
+  const FactorSums mean_sums(model.means, tile, 2);
+  const std::uint8_t* spreads = spread_sums.data();
+  const std::uint8_t* means = mean_sums.data();
+  const Vector last_class = all(model.last_class);
+  const bool has_means = !model.means.empty();
+  for (std::size_t at = 0; at < predictions.size(); at += kLanes) {
+    Vector scale = hn::Add(load(&predictions[at]), load(spreads + at));
+    Vector mean = all(0);
+    Vector context = all(0);
+    if (has_means) {
+      mean = load(means + at);
+      const Vector size = hn::Min(hn::Min(mean, hn::Not(mean)), last_class);
+      scale = hn::Add(scale, look_up_rising(kWidening, size));
+      context = look_up_rising(kLeans, size);
     }
+    const Vector centre = blend(kMagnitude, slide<-1>(scale), mean);
+    store(hn::Sub(centre, all(kSymbolAtScale)), &predictions[at]);
+    store(blend(kQuarterBits, slide<kTableShift - 1>(scale), context), contexts + at);
   }
 }
 
@@ -139,6 +193,7 @@ HWY_INLINE std::size_t add_two_rows(const std::uint8_t* upper, std::size_t lengt
   auto upper_sums = hn::Zero(sums);
   auto lower_sums = hn::Zero(sums);
   for (; at + kLanes <= length; at += kLanes) {
+    prefetch_ahead(upper + 2 * (length + at), 2 * kLanes);
     const Vector a = load(upper + at);
     const Vector b = load(upper + length + at);
     upper_sums = hn::Add(upper_sums, hn::SumsOf8(keep(a, kMagnitude)));
@@ -213,6 +268,7 @@ namespace {
 
 HWY_EXPORT(add_offsets);
 HWY_EXPORT(predict_in_context);
+HWY_EXPORT(predict_leaning);
 HWY_EXPORT(subtract);
 HWY_EXPORT(add_up);
 
@@ -224,6 +280,11 @@ void predict_in_context(const Model& model, Number number, std::size_t first,
                         wm::Buffer predictions, std::uint8_t* contexts) {
   assert(covers(model, first + predictions.size()) && model.last_class < kMaxClasses);
   HWY_DYNAMIC_DISPATCH(predict_in_context)(model, number, first, predictions, contexts);
+}
+void predict_leaning(const Model& model, std::size_t first, wm::Buffer predictions,
+                     std::uint8_t* contexts) {
+  assert(covers(model, first + predictions.size()) && model.last_class < kMaxLeaningClasses);
+  HWY_DYNAMIC_DISPATCH(predict_leaning)(model, first, predictions, contexts);
 }
 void subtract(wm::Buffer leads, const std::uint8_t* predictions) {
   assert(leads.size() % kGroup == 0);

@@ -16,9 +16,13 @@ namespace floats {
 void add_offsets(const Model& model, std::size_t first, wm::Buffer sums);
 
 /// Predicts leads by whole octaves and the mean's sign, and puts the rest of what the model knows
-/// in `contexts`. It may write kSlack bytes more of both.
+/// in `contexts`. It takes at most a tile, and may write kSlack predictions more.
 void predict_in_context(const Model& model, Number number, std::size_t first,
                         wm::Buffer predictions, std::uint8_t* contexts);
+
+/// The same for the method of leaning, whose contexts leaning.hpp describes.
+void predict_leaning(const Model& model, std::size_t first, wm::Buffer predictions,
+                     std::uint8_t* contexts);
 
 void subtract(wm::Buffer leads, const std::uint8_t* predictions);
 

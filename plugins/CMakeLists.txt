@@ -1,5 +1,7 @@
 # Adds SOURCES, KERNELS and LIBRARIES to a target. Kernels are the hot loops: each is compiled
-# alone, at -O3, with Highway. Unoptimised, they would take most of the sanitizers' time.
+# alone, at -O3, with Highway. Other builds use -O1. Unoptimised, kernels would take most of the
+# sanitizers' time, and with Highway 1.2 they crash: its dispatcher is then not inlined, so files
+# that are built for different targets share one copy of it.
 function(weightmill_plugin_code target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;KERNELS;LIBRARIES")
   target_sources(${target} PRIVATE ${arg_SOURCES} ${arg_KERNELS})
@@ -9,7 +11,7 @@ function(weightmill_plugin_code target)
     target_link_libraries(${target} PUBLIC weightmill_simd)
     set_source_files_properties(${arg_KERNELS} PROPERTIES
       SKIP_UNITY_BUILD_INCLUSION ON
-      COMPILE_OPTIONS "$<$<CONFIG:Release,RelWithDebInfo>:-O3>;$<$<CONFIG:Sanitize>:-O1>")
+      COMPILE_OPTIONS $<IF:$<CONFIG:Release,RelWithDebInfo>,-O3,-O1>)
   endif()
 endfunction()
 

@@ -1,13 +1,9 @@
 #include <boost/test/unit_test.hpp>
 
-#include <cfenv>
 #include <random>
 
-#if defined(__x86_64__)
-#include <xmmintrin.h>
-#endif
-
 #include "../requantize_cases.hpp"
+#include "float_modes.hpp"
 #include "rig.hpp"
 
 BOOST_AUTO_TEST_SUITE(requantize_codec)
@@ -188,19 +184,7 @@ BOOST_AUTO_TEST_CASE(every_simd_target_gives_the_same_bytes) {
 }
 
 BOOST_AUTO_TEST_CASE(the_callers_float_mode_changes_nothing_and_is_kept) {
-  const Loans expected = all_results();
-  for (const int mode : {FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO}) {
-    std::fesetround(mode);
-#if defined(__x86_64__)
-    constexpr unsigned kFlushToZero = 0x8040;  // Of results, and of operands.
-    if (mode != FE_UPWARD) _mm_setcsr(_mm_getcsr() | kFlushToZero);
-#endif
-    const Loans found = all_results();
-    const int afterwards = std::fegetround();
-    std::fesetenv(FE_DFL_ENV);
-    BOOST_TEST((found == expected));
-    BOOST_TEST(afterwards == mode);
-  }
+  rig::check_in_every_mode(all_results);
 }
 
 bool is_refused(const cases::Case& one, const Loans& loans) {

@@ -1,6 +1,5 @@
 #include <weightmill/plugin.hpp>
 
-#include "codecs/requantize/float_mode.hpp"
 #include "codecs/requantize/methods.hpp"
 #include "codecs/requantize/relation.hpp"
 
@@ -46,7 +45,6 @@ class Requantize {
   }
 
   bool encode(wm::Encoder& step) {
-    const DefaultFloatMode mode;
     const std::optional<Plan> plan = plan_for(step);
     const std::size_t size = step.input().bytes.size();
     if (!plan || plan->loan_count() > step.context_count() || size == 0 ||
@@ -73,7 +71,6 @@ class Requantize {
   }
 
   void decode(wm::Decoder& step) {
-    const DefaultFloatMode mode;
     wm::Cursor header = step.header();
     const Plan plan = Plan::read(header);
     if (plan.loan_count() > step.context_count()) {

@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "codecs/requantize/float_mode.hpp"
 #include "codecs/requantize/row_order.hpp"
 
 namespace requantize {
@@ -98,7 +97,6 @@ bool line_up(const Weight& target, const Weight& source) {
 }  // namespace
 
 std::optional<wm::Measure> Relation::measure(const wm::Tensors& tensors, std::uint64_t tensor) {
-  const DefaultFloatMode mode;
   const std::optional<Weight> weight = recognise(tensors, tensor);
   if (!weight) return std::nullopt;
   return wm::Measure{weight->operand.type->fineness, weight->values, weight->row_values};
@@ -106,14 +104,12 @@ std::optional<wm::Measure> Relation::measure(const wm::Tensors& tensors, std::ui
 
 void Relation::sample(const wm::Tensors& tensors, std::uint64_t tensor, std::uint64_t first,
                       std::span<float> values) {
-  const DefaultFloatMode mode;
   const std::optional<Weight> weight = recognise(tensors, tensor);
   if (weight) return read_values(tensors, *weight, first, values);
   std::ranges::fill(values, 0.0F);
 }
 
 void Relation::relate(const wm::Relating& relating) {
-  const DefaultFloatMode mode;
   const std::optional<Weight> target = recognise(relating, relating.target());
   const std::optional<Weight> source = recognise(relating, relating.source());
   if (!target || !source || !line_up(*target, *source)) return;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "codecs/requantize/grid.hpp"
+#include "support/float-types/nf4.hpp"
 #include "support/ggml/levels.hpp"
 #include "support/ggml/types.hpp"
 
@@ -147,9 +148,6 @@ constexpr std::array<float, 2 * kCount> with_signs(const std::array<float, kCoun
 }
 
 // clang-format off
-inline constexpr std::array<float, 16> kNf4{
-    -1.0F, -0.6961928F, -0.52507305F, -0.3949175F, -0.28444138F, -0.18477343F, -0.091050036F, 0.0F,
-    0.0795803F, 0.1609302F, 0.2461123F, 0.33791524F, 0.44070983F, 0.562617F, 0.72295684F, 1.0F};
 inline constexpr auto kFp4 =
     with_signs<8>({0, 1.0F / 192, 1.0F / 6, 0.25F, 1.0F / 3, 0.5F, 2.0F / 3, 1});
 // The codebooks' levels, with the power of two that ggml keeps in the scale.
@@ -216,7 +214,7 @@ inline constexpr std::array kTypes{
   codes(132, "f8_e5m2fnuz", minifloats(8, 2, 16, 0x7F, false),  56),
   codes(133, "int4",        integers(16, 8),                    48),
   codes(134, "f4",          minifloats(4, 1, 1, 7, true),       50),
-  codes(135, "nf4",         levels(kNf4),                       52, true),
+  codes(135, "nf4",         levels(float_types::kNf4),          52, true),
   codes(136, "fp4",         levels(kFp4, Ties::kDown, Spelling::kBitsandbytesFp4), 48, true),
   codes(137, "int8",        {kHalfEven, 256, 128},              90),
 };

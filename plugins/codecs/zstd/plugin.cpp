@@ -1,5 +1,7 @@
 #include <weightmill/plugin.hpp>
 
+#include <algorithm>
+
 #include "settings.hpp"
 #include "support/texture/texture.hpp"
 #include "wrap.hpp"
@@ -18,6 +20,16 @@ void configure_for_symbols(ZSTD_CCtx* context) {
   set(context, ZSTD_c_minMatch, 7);
   set(context, ZSTD_c_hashLog, 12);
   set(context, ZSTD_c_literalCompressionMode, 1);  // A stride alone would leave literals raw.
+}
+
+// The levels' own tables would hold too little of a long prefix.
+void configure_for_prefix(ZSTD_CCtx* context, wm::Bytes prefix, std::size_t input_size) {
+  set(context, ZSTD_c_windowLog,
+      std::clamp<std::int64_t>(std::bit_width(prefix.size() + input_size), ZSTD_WINDOWLOG_MIN,
+                               ZSTD_WINDOWLOG_MAX));
+  set(context, ZSTD_c_enableLongDistanceMatching, 1);
+  set(context, ZSTD_c_deterministicRefPrefix, 1);  // Even if it happens to adjoin the input.
+  checked(ZSTD_CCtx_refPrefix(context, prefix.data(), prefix.size()), WM_FAULT);
 }
 
 class Codec {
@@ -39,6 +51,8 @@ class Codec {
     } else {
       configure(context, step);
     }
+    if (step.context_count() != 0)
+      configure_for_prefix(context, step.context().bytes, input.size());
 
     const wm::Buffer out = step.allocate(ZSTD_compressBound(input.size()));
     const std::size_t size = checked(
@@ -60,6 +74,8 @@ class Codec {
       wm::damaged("the data is not one zstd frame");
     }
     if (!decompressor_) decompressor_ = new_decompressor();
+    const wm::Bytes prefix = step.context_count() != 0 ? step.context() : wm::Bytes();
+    checked(ZSTD_DCtx_refPrefix(decompressor_.get(), prefix.data(), prefix.size()), WM_FAULT);
     const std::size_t size = checked(ZSTD_decompressDCtx(decompressor_.get(), out.data(),
                                                          out.size(), frame.data(), frame.size()),
                                      WM_DAMAGED);
@@ -89,5 +105,5 @@ WEIGHTMILL_PLUGINS(
         .integer("min_match", 0, {0, 7}, "the shortest match, from 3; 0 follows the level")
         .integer("target_length", 0, {0, 131072}, "a good enough match; 0 follows the level")
         .integer("job_mib", 0, {0, 512}, "MiB that a thread of the wrap takes; 0 is four windows")
-        .codec<zstd::Codec>()
+        .codec<zstd::Codec>({.max_contexts = 1})
         .wrap<zstd::Wrap>())

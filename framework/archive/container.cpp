@@ -30,6 +30,13 @@ class SeekableContainer final : public Container, private ScanTarget {
     return bytes;
   }
 
+  void let_go(u64 file, u64 offset) const override {
+    if (index.copy_at(file, offset) != nullptr) return;
+    const Chunk chunk = index.locate(file, offset);
+    if (chunk.offset != offset || chunk.record_size == 0) return;
+    source_->let_go({chunk.position, chunk.record_size});
+  }
+
   void require_unchanged() const override { source_->require_unchanged(); }
   void finish() const override { source_->require_still_there(); }
   [[nodiscard]] const Source* remote_source() const override {

@@ -22,6 +22,8 @@ class Container {
   virtual Bytes load(const Chunk& chunk, u64 size, Arena& arena) const = 0;
   /// A stream of a foreign chunk.
   virtual Bytes load(wm_extent stream, Arena& arena) const = 0;
+  /// As for a source, of the record of any chunk that starts here.
+  virtual void let_go(u64 /*file*/, u64 /*offset*/) const {}
   /// A pipe knows it only after finish().
   [[nodiscard]] virtual std::optional<Digest> digest(u64 file) const { return index.digest(file); }
 

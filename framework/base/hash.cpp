@@ -1,12 +1,12 @@
 #include "base/hash.hpp"
 
-// Only the older interface shows the state of a SHA-256. It runs the same code.
+// Only the older interface shows the state of a SHA-256. It runs the same code, and a static link
+// takes a few kilobytes for it where the newer one takes all of OpenSSL.
 #define OPENSSL_SUPPRESS_DEPRECATED
-#include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <xxhash.h>
 #ifdef WEIGHTMILL_XXH_DISPATCH
-#include <xxh_x86dispatch.h>  // Chooses AVX2 at run time, under the same names.
+#include <xxh_x86dispatch.h>  // Chooses AVX2 or AVX-512 at run time, under the same names.
 #endif
 
 namespace weightmill {
@@ -28,8 +28,10 @@ RunningXxh3::RunningXxh3()
     : state_(XXH3_createState(), [](XXH3_state_t* state) { XXH3_freeState(state); }) {
   if (!state_) throw std::bad_alloc();
   xxh3({});  // Starts the dispatcher.
-  XXH3_64bits_reset(state_.get());
+  reset();
 }
+
+void RunningXxh3::reset() { XXH3_64bits_reset(state_.get()); }
 
 void RunningXxh3::update(Bytes bytes) {
   XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
@@ -67,17 +69,17 @@ Digest Sha256::finish() {
   return digest;
 }
 
-Sha1::Sha1() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  check_openssl(context_ ? EVP_DigestInit_ex(context_.get(), EVP_sha1(), nullptr) : 0);
+Sha1::Sha1() : context_(new SHA_CTX, [](SHA_CTX* context) { delete context; }) {
+  check_openssl(SHA1_Init(context_.get()));
 }
 
 void Sha1::update(Bytes bytes) {
-  check_openssl(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()));
+  check_openssl(SHA1_Update(context_.get(), bytes.data(), bytes.size()));
 }
 
 std::array<std::uint8_t, 20> Sha1::finish() {
   std::array<std::uint8_t, 20> digest{};
-  check_openssl(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
+  check_openssl(SHA1_Final(digest.data(), context_.get()));
   return digest;
 }
 

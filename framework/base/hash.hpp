@@ -6,8 +6,8 @@
 
 #include "base/common.hpp"
 
-struct evp_md_ctx_st;
 struct SHA256state_st;
+struct SHAstate_st;
 struct XXH3_state_s;
 
 namespace weightmill {
@@ -18,6 +18,7 @@ u64 xxh3(Bytes bytes, u64 seed = 0);
 class RunningXxh3 {
  public:
   RunningXxh3();
+  void reset();
   void update(Bytes bytes);
   [[nodiscard]] u64 value() const;
 
@@ -57,7 +58,7 @@ class Sha1 {
   std::array<std::uint8_t, 20> finish();
 
  private:
-  std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
+  std::unique_ptr<SHAstate_st, void (*)(SHAstate_st*)> context_;
 };
 
 }  // namespace weightmill

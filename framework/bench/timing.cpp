@@ -71,9 +71,10 @@ class Runner {
   }
 
   /// Round 0 is traced, and warms the buffers. False once there are no rounds left.
-  bool take_turn(std::size_t round, std::vector<Block>& records) {
+  bool take_turn(std::size_t round, Slabs& slabs) {
     if (picks_.empty() || (round > 0 && round >= runs_ + warm_ups_)) return false;
-    records.resize(std::max(records.size(), picks_.size()));
+    std::vector<RecordBytes> records;
+    while (records.size() < picks_.size()) records.emplace_back(&slabs);
     phase_ = cat(printable(candidate().name), ", round ", round + 1);
     run_.begin(phase_.c_str(), 2 * bytes_);
     const Elapsed encoding = round == 0 ? study(records) : encode(records, {}, {});
@@ -84,7 +85,8 @@ class Runner {
   }
 
  private:
-  Elapsed encode(std::span<Block> records, std::span<Trace> traces, std::span<const Rule*> rules) {
+  Elapsed encode(std::span<RecordBytes> records, std::span<Trace> traces,
+                 std::span<const Rule*> rules) {
     return time_of([&] {
       work_.for_each(picks_, [&](u64 index, const PlannedChunk& chunk, Workspace& workspace) {
         const Resident& resident = *residents_[index];
@@ -97,17 +99,17 @@ class Runner {
   }
 
   /// As in an unpack, each thread decodes into a buffer that it reuses, and checks the checksum.
-  Elapsed decode(std::span<const Block> records) {
+  Elapsed decode(std::span<const RecordBytes> records) {
     return time_of([&] {
       work_.for_each(picks_, [&](u64 index, const PlannedChunk& chunk, Workspace& workspace) {
-        workspace.coder.decode(read_record(records[index].bytes()), borrowed_[index]->streams(),
+        workspace.coder.decode(records[index].read(), borrowed_[index]->streams(),
                                workspace.coder.scratch().allocate(chunk.size));
       });
     });
   }
 
   /// Encodes, decodes, compares every byte and adds to the breakdown. Returns the encode's time.
-  Elapsed study(std::span<Block> records) {
+  Elapsed study(std::span<RecordBytes> records) {
     std::vector<Trace> traces(picks_.size());
     std::vector<const Rule*> rules(picks_.size());
     const Elapsed encoding = encode(records, traces, rules);
@@ -115,14 +117,14 @@ class Runner {
       const Resident& resident = *residents_[index];
       const Buffer restored = workspace.coder.scratch().allocate(chunk.size);
       std::memset(restored.data(), ~resident.bytes.back(), restored.size());
-      traces[index].decode(read_record(records[index].bytes()), rules[index], chunk.span->type,
+      traces[index].decode(records[index].read(), rules[index], chunk.span->type,
                            borrowed_[index]->streams(), restored, workspace.coder);
       if (!same_bytes(restored, resident.bytes)) fail(WM_FAULT, "the chunk comes back changed");
     });
 
     Candidate& measured = candidate();
     for (std::size_t i = 0; i < picks_.size(); ++i) {
-      const u64 size = measured.record_sizes[picks_[i]] = records[i].bytes().size();
+      const u64 size = measured.record_sizes[picks_[i]] = records[i].size();
       measured.breakdown.add(measured.sample, measured.sample.picks[picks_[i]], size, traces[i],
                              residents_[i]->entropies);
     }
@@ -212,13 +214,13 @@ void time_in_memory(const std::vector<Candidate*>& candidates, const Input& inpu
     for (Runner& runner : runners) {
       runner.candidate().attempt(run, [&] { runner.load(batches.front()); });
     }
-    std::vector<Block> records;  // Shared, so that memory does not follow the candidates.
+    Slabs slabs;  // For the records. Shared, so that memory does not follow the candidates.
     for (std::size_t round = 0, turns = 1; turns != 0; ++round) {
       turns = 0;
       // The order rotates, so that none always runs first.
       for (std::size_t i = 0; i < runners.size(); ++i) {
         Runner& runner = runners[(i + round) % runners.size()];
-        runner.candidate().attempt(run, [&] { turns += runner.take_turn(round, records) ? 1 : 0; });
+        runner.candidate().attempt(run, [&] { turns += runner.take_turn(round, slabs) ? 1 : 0; });
       }
     }
     run.begin("measuring", 0);  // The run must not keep a runner's phase.

@@ -32,10 +32,15 @@ Allowance fit(const Footprint& footprint, unsigned threads, u64 memory) {
   const u64 room = memory - footprint.fixed;
   const u64 workers = std::min<u64>(threads, room / std::max<u64>(each, 1));
   if (footprint.per_task == 0) return {static_cast<unsigned>(workers), 1024 * workers};
-  // More tasks than this would only push their bytes out of the processor's cache.
-  const u64 useful = workers == 1 ? 1 : 3 * workers;
+  const u64 useful = workers == 1 ? 1 : kTasksPerWorker * workers;
   return {static_cast<unsigned>(workers),
           std::min(useful, (room - workers * footprint.per_worker) / footprint.per_task)};
+}
+
+u64 memory_for(const Footprint& footprint, const Resources& resources) {
+  const u64 least = footprint.fixed + footprint.per_worker + footprint.per_task;
+  const u64 left = resources.memory - std::min<u64>(resources.memory, resources.transfer_memory);
+  return std::max(left, std::min(least, resources.memory));
 }
 
 Executor::Executor(Job& job, Stage& stage, const Footprint& footprint, u64 most_tasks)
@@ -43,11 +48,11 @@ Executor::Executor(Job& job, Stage& stage, const Footprint& footprint, u64 most_
       stage_(stage),
       allowance_(fit(footprint,
                      static_cast<unsigned>(std::clamp<u64>(most_tasks, 1, job.resources.threads)),
-                     job.resources.memory)) {
+                     memory_for(footprint, job.resources))) {
   const u64 planned = footprint.fixed + allowance_.workers * footprint.per_worker +
                       allowance_.tasks * footprint.per_task;
   job.resources.workers = allowance_.workers;
-  job.resources.spare_memory = job.resources.memory - planned;
+  job.resources.spare_memory = std::max(memory_for(footprint, job.resources), planned) - planned;
   stage.open_workers(allowance_.workers);
 }
 
@@ -55,8 +60,8 @@ Executor::~Executor() {
   Lock lock(mutex_);
   stopping_ = true;
   job_.set_stopping(true);
-  changed_.notify_all();
-  changed_.wait(lock, [this] { return running_ == 0; });
+  for_workers_.notify_all();
+  for_caller_.wait(lock, [this] { return running_ == 0; });
   job_.set_stopping(false);
   stage_.close_workers();
 }
@@ -66,9 +71,9 @@ Task* Executor::next() {
   if (std::exchange(front_is_out_, false)) {
     free_.push_back(std::move(window_.front()));
     window_.pop_front();
-    changed_.notify_one();
+    for_workers_.notify_one();
   }
-  for (;;) {
+  for (bool may_work_ahead = true;;) {
     if (const auto error = unlocked(lock, [&] { job_.report(); })) std::rethrow_exception(error);
     if (worker_error_) std::rethrow_exception(worker_error_);
     if (!window_.empty() && window_.front()->done) {
@@ -76,21 +81,69 @@ Task* Executor::next() {
       front_is_out_ = true;
       return &window_.front()->task;
     }
-    if (window_.empty() && exhausted_ && !admitting_) return nullptr;
-    // Waking now and then lets the caller cancel while a pipe is silent.
-    if (!step(lock, 0)) changed_.wait_for(lock, std::chrono::milliseconds(100));
+    if (window_.empty() && exhausted_ && !admitting_ && unfinished_errands_ == 0) return nullptr;
+    if (step(lock, 0)) continue;
+    if (may_work_ahead && strand_is_slowest()) {
+      may_work_ahead = work_ahead(lock, 0);
+    } else {
+      // Waking now and then lets the caller cancel while a pipe is silent.
+      for_caller_.wait_for(lock, std::chrono::milliseconds(100));
+    }
   }
+}
+
+void Executor::delegate(std::function<void()> errand) {
+  const Lock lock(mutex_);
+  errands_.push_back(std::move(errand));
+  ++unfinished_errands_;
+  for_workers_.notify_one();
+}
+
+void Executor::finish_errands() {
+  Lock lock(mutex_);
+  while (unfinished_errands_ != 0 && !worker_error_) {
+    errands_.empty() ? for_caller_.wait(lock) : run_errand(lock);
+  }
+  if (worker_error_) std::rethrow_exception(worker_error_);
+}
+
+void Executor::run_errand(Lock& lock) {
+  std::function<void()> errand = std::move(errands_.front());
+  errands_.pop_front();
+  const std::exception_ptr error = unlocked(lock, [&] { std::exchange(errand, nullptr)(); });
+  --unfinished_errands_;
+  if (error && !worker_error_) worker_error_ = error;
+}
+
+bool Executor::strand_is_slowest() const {
+  return !admitting_ && !window_.empty() && window_.front()->worked && !window_.front()->done &&
+         window_.size() >= allowance_.tasks;
+}
+
+// A failure here is met again, in order, when the tasks get that far.
+bool Executor::work_ahead(Lock& lock, unsigned worker) {
+  bool was_of_use = false;
+  unlocked(lock, [&] { was_of_use = stage_.work_ahead_as(worker); });
+  if (was_of_use) for_workers_.notify_one();
+  return was_of_use;
+}
+
+void Executor::announce() {
+  for_caller_.notify_one();
+  for_workers_.notify_one();
 }
 
 bool Executor::step(Lock& lock, unsigned worker) {
   if (!strand_ready_.empty()) {
     pass_strand(lock);
+  } else if (!errands_.empty()) {
+    run_errand(lock);
   } else if (!exhausted_ && !admitting_ && window_.size() < allowance_.tasks) {
     admit_and_work(lock, worker);
   } else {
     return false;
   }
-  changed_.notify_all();
+  announce();
   return true;
 }
 
@@ -120,7 +173,7 @@ void Executor::admit_and_work(Lock& lock, unsigned worker) {
     tail = &slot;
   }
   add_worker();
-  changed_.notify_one();
+  announce();
 
   error = unlocked(lock, [&] { stage_.work_as(worker, slot.task); });
   if (error) return fail_slot(slot, error);
@@ -170,14 +223,10 @@ void Executor::work_until_stopped(unsigned worker) {
     bool may_work_ahead = true;
     while (!stopping_) {
       if (step(lock, worker)) continue;
-      const bool strand_is_slowest = !admitting_ && !window_.empty() && window_.front()->worked &&
-                                     !window_.front()->done && window_.size() >= allowance_.tasks;
-      if (may_work_ahead && strand_is_slowest) {
-        // A failure here is met again, in order, when the tasks get that far.
-        may_work_ahead = false;
-        unlocked(lock, [&] { may_work_ahead = stage_.work_ahead_as(worker); });
+      if (may_work_ahead && strand_is_slowest()) {
+        may_work_ahead = work_ahead(lock, worker);
       } else {
-        changed_.wait(lock);
+        for_workers_.wait(lock);
         may_work_ahead = true;
       }
     }
@@ -187,7 +236,7 @@ void Executor::work_until_stopped(unsigned worker) {
     worker_error_ = std::current_exception();
   }
   --running_;
-  changed_.notify_all();
+  for_caller_.notify_one();
 }
 
 }  // namespace weightmill

@@ -18,7 +18,6 @@ struct Task {
   u64 ticket = 0;             ///< For the stage's own use.
   std::optional<u64> strand;  ///< The tasks of one strand pass in_order() one at a time.
   Block bytes;
-  Block record;
 };
 
 /// Workers are numbered from 0, and a number is one thread's for as long as its executor lives.
@@ -43,6 +42,9 @@ struct Footprint {
   u64 per_task = 0;
 };
 
+/// More tasks than this would only push their bytes out of the processor's cache.
+inline constexpr u64 kTasksPerWorker = 3;
+
 struct Allowance {
   unsigned workers;
   u64 tasks;
@@ -50,6 +52,8 @@ struct Allowance {
 
 /// As many workers and tasks in flight as fit `memory`. Fails if one of each does not.
 Allowance fit(const Footprint& footprint, unsigned threads, u64 memory);
+/// The limit less what transfers take, but never so much less that the work could not be done.
+u64 memory_for(const Footprint& footprint, const Resources& resources);
 
 class Executor {
  public:
@@ -61,6 +65,12 @@ class Executor {
   /// The next finished task, valid until the next call, or null after the last. Throws the first
   /// failure in output order.
   Task* next();
+
+  /// Has some worker make a call, before it takes another task. These two are for the thread that
+  /// calls next(), which does not end before the last errand.
+  void delegate(std::function<void()> errand);
+  /// Helps with the errands until all are done, and throws any failure.
+  void finish_errands();
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -79,7 +89,12 @@ class Executor {
   bool step(Lock& lock, unsigned worker);
   void admit_and_work(Lock& lock, unsigned worker);
   void pass_strand(Lock& lock);
+  void run_errand(Lock& lock);
+  [[nodiscard]] bool strand_is_slowest() const;
+  bool work_ahead(Lock& lock, unsigned worker);
   void add_worker();
+  /// Tells the caller's thread, and one idle worker, who will tell the next if it finds work.
+  void announce();
   void fail_slot(Slot& slot, std::exception_ptr error);
 
   Job& job_;
@@ -87,11 +102,14 @@ class Executor {
   Allowance allowance_;
 
   std::mutex mutex_;  // Guards all that follows.
-  std::condition_variable changed_;
+  std::condition_variable for_caller_;
+  std::condition_variable for_workers_;
   std::deque<std::unique_ptr<Slot>> window_;  // In output order.
   std::vector<std::unique_ptr<Slot>> free_;
   std::deque<Slot*> strand_ready_;
   std::map<u64, Slot*> strand_tails_;
+  std::deque<std::function<void()>> errands_;
+  u64 unfinished_errands_ = 0;
   unsigned started_ = 1;  // Workers, with the caller's thread as number 0.
   unsigned running_ = 0;  // Of those, the pool's that have not left yet.
   std::exception_ptr worker_error_;

@@ -16,10 +16,15 @@ namespace weightmill {
 struct Resources {
   explicit Resources(const Options& options);
 
+  /// Whether a job of this size would push much else out of the system's cache of files.
+  [[nodiscard]] bool is_large(u64 bytes) const { return bytes > memory / 4; }
+
   Notes notes;
   unsigned threads;
   u64 memory;
   Check check;
+  /// The part of `memory` that remote storages take for their transfers.
+  std::atomic<u64> transfer_memory = 0;
   /// What the latest executor made of the two limits. Caches size themselves by these.
   std::atomic<unsigned> workers = 1;
   std::atomic<u64> spare_memory = 0;

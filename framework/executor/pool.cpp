@@ -6,6 +6,7 @@
 #include <system_error>
 #include <thread>
 
+#include "os/float_mode.hpp"
 #include "os/fork.hpp"
 
 namespace weightmill {
@@ -14,9 +15,10 @@ namespace {
 class Pool {
  public:
   bool start(std::function<void()> work) {
-    const std::scoped_lock lock(mutex_);
+    std::unique_lock lock(mutex_);
     waiting_.push_back(std::move(work));
     if (waiting_.size() <= idle_) {
+      lock.unlock();
       has_work_.notify_one();
       return true;
     }
@@ -34,6 +36,7 @@ class Pool {
   static constexpr std::chrono::seconds kPatience{2};
 
   void serve() {
+    const DefaultFloatMode float_mode;
     std::unique_lock lock(mutex_);
     while (has_work_.wait_for(lock, kPatience, [this] { return !waiting_.empty(); })) {
       --idle_;

@@ -19,6 +19,8 @@ enum class Tag : std::uint8_t {
   // In the summary.
   kPins = 7,
   kSha256States = 8,
+  // In the manifest.
+  kVerdicts = 10,
 };
 
 class ExtensionWriter {

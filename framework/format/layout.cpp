@@ -103,6 +103,7 @@ void read_traits(wm::Cursor& in, TraitsByPath& all) {
   for (u64 left = in.varint(limits::kTensors, "the number of preserved paths"); left > 0; --left) {
     const std::string_view path = wm::as_text(in.sized());
     if (!path.empty()) check_relative_path(path);
+    if (all.contains(path)) damaged("the path ", quote(path), " is preserved twice");
     Traits& traits = all[std::string(path)];
     traits.mode = static_cast<std::uint32_t>(in.varint(Traits::kModeBits, "a file's mode"));
     traits.modified = static_cast<std::int64_t>(in.u64());

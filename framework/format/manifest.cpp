@@ -76,6 +76,25 @@ void read_tensor(wm::Cursor& in, u64& last_end, Catalog& catalog) {
   catalog.add_tensor(tensor, (flags & kSetAside) != 0 ? Standing::kAside : Standing::kPlain);
 }
 
+void write_verdicts(const Catalog& catalog, wm::Builder& out) {
+  for (const FileEntry& file : catalog.files) {
+    out.u32(file.verdict.judges).varint(file.verdict.omitted.size());
+    for (const auto& [tensor, cause] : file.verdict.omitted) out.sized(tensor).sized(cause);
+  }
+}
+
+void read_verdicts(wm::Cursor& in, Catalog& catalog) {
+  u64 total = 0;
+  for (FileEntry& file : catalog.files) {
+    file.verdict.judges = in.u32();
+    for (u64 left = in.varint(); left > 0; --left) {
+      check_limit(++total, limits::kTensors, "the number of tensors that are left out");
+      file.verdict.omitted.push_back(
+          {std::string(wm::as_text(in.sized())), std::string(wm::as_text(in.sized()))});
+    }
+  }
+}
+
 // The checks are noise and the depths are not, so each has a run of its own to compress in.
 void write_pins(const std::vector<Pin>& pins, wm::Builder& out) {
   out.varint(pins.size());
@@ -136,7 +155,9 @@ std::vector<std::uint8_t> write_manifest(const Catalog& catalog, const Layout& l
   for (const AttributeEntry& attribute : catalog.attributes) {
     out.varint(attribute.file).sized(attribute.key).sized(attribute.value);
   }
-  ExtensionWriter().write(out);
+  ExtensionWriter extensions;
+  write_verdicts(catalog, extensions[Tag::kVerdicts]);
+  extensions.write(out);
   return out.release();
 }
 
@@ -156,7 +177,12 @@ Manifest read_manifest(Bytes bytes) {
     attribute.value = wm::as_text(in.sized());
     catalog.add_attribute(attribute);
   }
-  if (manifest.layout.version > 1) read_extensions(in, [](Tag, wm::Cursor&) { return false; });
+  if (manifest.layout.version > 1) {
+    read_extensions(in, [&](Tag tag, wm::Cursor& body) {
+      if (tag == Tag::kVerdicts) read_verdicts(body, catalog);
+      return tag == Tag::kVerdicts;
+    });
+  }
   in.expect_end();
   return manifest;
 }

@@ -80,7 +80,7 @@ LentRange read_lent_range(wm::Cursor& in, u64 room, u64 version) {
   range.from =
       version == 1 ? From::kBase : static_cast<From>(in.varint(kLastKind, "a lent range's kind"));
   if (range.from == From::kBase) range.tensor = wm::as_text(in.sized());
-  if (range.from == From::kBase && range.tensor.empty()) range.from = From::kZeros;
+  if (version == 1 && range.tensor.empty()) range.from = From::kZeros;
   if (range.from == From::kZeros) return range;
   if (range.from == From::kBase) range.part = in.varint(limits::kParts, "a lent part");
   if (range.from == From::kSelf) range.file = in.varint(limits::kFiles, "a lent file");
@@ -181,17 +181,6 @@ u64 record_size(const Record& record) {
   return write_preamble(record).size() + payload_size(record);
 }
 
-void write_record(const Record& record, Block& out) {
-  const wm::Builder preamble = write_preamble(record);
-  Buffer rest = out.resize(preamble.size() + payload_size(record));
-  const auto append = [&](Bytes bytes) {
-    wm::copy(bytes, rest);
-    rest = rest.subspan(bytes.size());
-  };
-  append(preamble.bytes());
-  for (const Bytes stream : record.stored) append(stream);
-}
-
 u64 preamble_size(Bytes prefix) {
   wm::Cursor in(prefix, "the record");
   const u64 fields = in.varint(limits::kPreambleBytes, "the size of the record's preamble");
@@ -234,6 +223,74 @@ Record read_record(Bytes bytes, u64 version) {
     record.stored.push_back(in.take(left[id] ? record.sizes[id] : 0));
   }
   in.expect_end();
+  return record;
+}
+
+// A codec asks for room for its worst case, which is up to half as much again as its input.
+void RecordBytes::open(u64 chunk_size) {
+  parts_.clear();
+  claim_ = {};
+  used_ = 0;
+  const u64 room = round_up(chunk_size + chunk_size / 2 + 128 * kKiB, kAlignment);
+  if (slabs_ != nullptr && room <= Slabs::kSlabBytes / 2) claim_ = {*slabs_, room};
+}
+
+/// False if the rest does not fit behind the streams that are there, or if those leave wide gaps.
+bool RecordBytes::store_in_room(Bytes preamble, const Record& record) {
+  const Buffer room = claim_.bytes();
+  u64 end = 0;
+  u64 inside = 0;
+  for (const Bytes stream : record.stored) {
+    if (stream.empty() || !contains(room, stream)) continue;
+    end = std::max<u64>(end, stream.data() + stream.size() - room.data());
+    inside += stream.size();
+  }
+  used_ = end + preamble.size() + payload_size(record) - inside;
+  if (end > inside + inside / 8 || used_ > room.size()) return false;
+  const auto append = [&](Bytes bytes) {
+    wm::copy(bytes, room.subspan(end));
+    return room.subspan(std::exchange(end, end + bytes.size()), bytes.size());
+  };
+  parts_ = {append(preamble)};
+  for (const Bytes stream : record.stored) {
+    if (!stream.empty()) parts_.push_back(contains(room, stream) ? stream : append(stream));
+  }
+  return true;
+}
+
+void RecordBytes::store(const Record& record) {
+  const wm::Builder preamble = write_preamble(record);
+  if (store_in_room(preamble.bytes(), record)) return;
+  used_ = preamble.size() + payload_size(record);
+  const Slabs::Claim holds_streams = std::move(claim_);
+  if (slabs_ != nullptr) claim_ = {*slabs_, used_};
+  Buffer rest = slabs_ != nullptr ? claim_.bytes() : own_.resize(used_);
+  parts_ = {rest};
+  const auto append = [&](Bytes bytes) {
+    wm::copy(bytes, rest);
+    rest = rest.subspan(bytes.size());
+  };
+  append(preamble.bytes());
+  for (const Bytes stream : record.stored) append(stream);
+}
+
+u64 RecordBytes::size() const {
+  u64 total = 0;
+  for (const Bytes part : parts_) total += part.size();
+  return total;
+}
+
+Record RecordBytes::read() const {
+  if (parts_.size() == 1) return read_record(parts_.front());
+  Record record = read_preamble(parts_.front());
+  const std::vector<bool> left = streams_left(record);
+  std::size_t next = 1;
+  for (std::size_t id = 0; id < left.size(); ++id) {
+    const u64 size = left[id] ? record.sizes[id] : 0;
+    record.stored.push_back(size != 0 && next < parts_.size() ? parts_[next++] : Bytes());
+    if (record.stored.back().size() != size) damaged("a stream has not the size in its preamble");
+  }
+  if (next != parts_.size()) damaged("the record has more streams than its preamble");
   return record;
 }
 

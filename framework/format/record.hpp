@@ -6,7 +6,7 @@
 #include <string>
 
 #include "format/layout.hpp"
-#include "os/memory.hpp"
+#include "os/slabs.hpp"
 
 namespace weightmill {
 
@@ -58,7 +58,6 @@ struct Record {
 };
 
 u64 record_size(const Record& record);
-void write_record(const Record& record, Block& out);
 /// Checks that the steps can be run backwards. `stored` points into `bytes`.
 Record read_record(Bytes bytes, u64 version = kFormatVersion);
 
@@ -69,6 +68,37 @@ u64 preamble_size(Bytes prefix);
 Record read_preamble(Bytes preamble, u64 version = kFormatVersion);
 /// The checksum that a record's preamble ends with. It is not checked here.
 std::uint32_t check_of(Bytes record);
+
+/// A record as an archive stores it. With slabs, which must outlive it, a record lies in parts: its
+/// streams stay where their codecs left them. Without, it is one part in memory of its own.
+class RecordBytes {
+ public:
+  explicit RecordBytes(Slabs* slabs = nullptr) : slabs_(slabs) {}
+
+  /// Forgets its record, and makes room for that of a chunk of this size.
+  void open(u64 chunk_size);
+  /// Where codecs may leave their streams, until the first store(). It may be empty.
+  [[nodiscard]] Buffer room() const { return parts_.empty() ? claim_.bytes() : Buffer(); }
+  /// Takes the place of any record stored before. Copies the streams that are not in the room.
+  void store(const Record& record);
+  /// After the last store(): gives back the rest of the room.
+  void close() { claim_.settle(used_); }
+
+  /// To be written one after another. The first holds the preamble.
+  [[nodiscard]] std::span<const Bytes> parts() const { return parts_; }
+  [[nodiscard]] u64 size() const;
+  /// As read_record() of all the parts.
+  [[nodiscard]] Record read() const;
+
+ private:
+  bool store_in_room(Bytes preamble, const Record& record);
+
+  Slabs* slabs_;
+  Slabs::Claim claim_;
+  u64 used_ = 0;  // Of the claim.
+  Block own_;
+  std::vector<Bytes> parts_;
+};
 
 /// Fails if a program made more than any archive may hold.
 void check_record_limits(const Record& record);

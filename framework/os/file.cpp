@@ -1,9 +1,11 @@
 #include "os/file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -59,6 +61,28 @@ std::string read_text_file(const std::string& path, u64 limit) {
     check_size(text.size());
   }
   return without_byte_order_mark(std::move(text), path);
+}
+
+WriteStyle write_style_of(const std::string& path) {
+  // Older headers lack these two.
+  constexpr std::uint32_t kFuse = 0x65735546;
+  constexpr std::uint32_t kExfat = 0x2011BAB0;
+  struct statfs system {};
+  if (statfs(path.c_str(), &system) != 0) {
+    return parent_of(path) != path ? write_style_of(parent_of(path)) : WriteStyle::kInOrder;
+  }
+  switch (static_cast<std::uint32_t>(system.f_type)) {
+    case kFuse:
+    case kExfat:
+    case MSDOS_SUPER_MAGIC:
+      return WriteStyle::kInOrder;
+    case EXT4_SUPER_MAGIC:
+    case XFS_SUPER_MAGIC:
+    case OVERLAYFS_SUPER_MAGIC:  // As a rule it stands on one of the two.
+      return WriteStyle::kDirect;
+    default:
+      return WriteStyle::kCached;
+  }
 }
 
 File::File(const std::string& path, Open how, std::uint32_t mode, const std::string& name)
@@ -143,9 +167,12 @@ u64 File::read_at(u64 offset, Buffer into) const {
 }
 
 void File::write_at(u64 offset, Bytes bytes) const {
+  bool may_be_direct = true;
   for (u64 done = 0; done < bytes.size();) {
     const ssize_t count = pwrite(descriptor_, bytes.data() + done, bytes.size() - done,
                                  static_cast<off_t>(offset + done));
+    const bool is_refused = count < 0 && errno == EINVAL;
+    if (is_refused && std::exchange(may_be_direct, false) && set_direct(false)) continue;
     if (count < 0 && errno != EINTR) fail_errno("write", name_);
     done += count > 0 ? count : 0;
   }
@@ -189,6 +216,39 @@ bool File::set_mode(std::uint32_t mode) const { return fchmod(descriptor_, mode)
 
 bool File::set_modified(std::int64_t time) const {
   return futimens(descriptor_, only_modified(time).data()) == 0;
+}
+
+bool File::set_direct(bool is_direct) const {
+  const int flags = fcntl(descriptor_, F_GETFL) & ~O_DIRECT;
+  return fcntl(descriptor_, F_SETFL, flags | (is_direct ? O_DIRECT : 0)) == 0;
+}
+
+void File::truncate(u64 size) const {
+  while (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) {
+    if (errno != EINTR) fail_errno("write", name_);
+  }
+}
+
+void File::allocate(u64 offset, u64 size) const {
+  rlimit most{};  // To ask for more would raise a signal.
+  if (getrlimit(RLIMIT_FSIZE, &most) != 0 || offset + size > most.rlim_cur) return;
+  fallocate(descriptor_, 0, static_cast<off_t>(offset), static_cast<off_t>(size));
+}
+
+void File::drop_pages(u64 offset, u64 size) const {
+  if (size == 0) return;  // That would mean all the rest.
+  posix_fadvise(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size),
+                POSIX_FADV_DONTNEED);
+}
+
+void File::await_sync(u64 offset, u64 size) const {
+  constexpr unsigned kWriteAndWait =
+      SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+  const int result = sync_file_range(descriptor_, static_cast<off_t>(offset),
+                                     static_cast<off_t>(size), kWriteAndWait);
+  // The kernel reports a failed write only once, so sync() would not.
+  const bool is_unknown = errno == ENOSYS || errno == EINVAL || errno == EPERM || errno == EINTR;
+  if (result != 0 && !is_unknown) fail_errno("sync", name_);
 }
 
 void File::start_sync(u64 offset, u64 size) const {

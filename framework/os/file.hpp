@@ -16,11 +16,21 @@ enum class Open {
 
 enum class Sharing { kShared, kExclusive };
 
+/// How a file system is best written to.
+enum class WriteStyle {
+  kInOrder,  ///< It may refuse a write past the end, or fill the gap first.
+  kCached,   ///< In any order.
+  kDirect    ///< The same, and past the page cache it takes many writes to one file at once.
+};
+
 /// How many files the process may have open.
 u64 open_file_limit();
 
 /// A whole small file, without any byte order mark.
 std::string read_text_file(const std::string& path, u64 limit);
+
+/// That of the file system which holds a path, or will hold it.
+WriteStyle write_style_of(const std::string& path);
 
 class File {
  public:
@@ -69,8 +79,21 @@ class File {
   [[nodiscard]] bool set_mode(std::uint32_t mode) const;
   /// In nanoseconds since 1970.
   [[nodiscard]] bool set_modified(std::int64_t time) const;
-  /// Has the disk start on a range. It is only a hint: any error shows again in sync().
+  /// Whether writes go past the page cache. They must then be aligned to 4 KiB, in the file and in
+  /// memory. If the system refuses one, the file goes back to the cache.
+  [[nodiscard]] bool set_direct(bool is_direct) const;
+  void truncate(u64 size) const;
+
+  // These three are only hints: any error shows again in a write or in sync().
+  /// Gives a range its place on the disk, and makes the file long enough for it.
+  void allocate(u64 offset, u64 size) const;
+  /// Has the disk start on a range.
   void start_sync(u64 offset, u64 size) const;
+  /// Frees the cached pages of a range, unless they are mapped or yet to be written.
+  void drop_pages(u64 offset, u64 size) const;
+
+  /// Waits until the disk has been given a range, which need not yet outlast a loss of power.
+  void await_sync(u64 offset, u64 size) const;
   void sync() const;
   /// Unlike the destructor, reports the write errors that some file systems hold until now.
   void close();

@@ -9,23 +9,13 @@
 namespace weightmill {
 namespace {
 
-// Under AddressSanitizer every buffer is an exact allocation of its own, so that overruns show.
-#if defined(__SANITIZE_ADDRESS__)
-constexpr bool kExactBuffers = true;
-#elif defined(__has_feature)
-constexpr bool kExactBuffers = __has_feature(address_sanitizer);
-#else
-constexpr bool kExactBuffers = false;
-#endif
-
-constexpr u64 kAlignment = 64;
+constexpr u64 kPage = 4 * kKiB;
 constexpr u64 kHugePage = 2 * kMiB;
-
-constexpr u64 round_up(u64 size, u64 unit) { return (size + unit - 1) / unit * unit; }
+constexpr u64 kLargeBuffer = 256 * kKiB;
 
 // Large buffers are mapped: malloc would keep each one that is outgrown, and huge pages save
 // most of the cost of first touching them.
-constexpr bool is_mapped(u64 capacity) { return !kExactBuffers && capacity >= 256 * kKiB; }
+constexpr bool is_mapped(u64 capacity) { return !kExactBuffers && capacity >= kLargeBuffer; }
 
 }  // namespace
 
@@ -45,11 +35,12 @@ Buffer Block::resize(u64 size) {
     void* data = nullptr;
     u64 capacity = std::max<u64>(size, 1);
     if (is_mapped(capacity)) {
-      capacity = round_up(capacity, capacity > kMiB ? kHugePage : 256 * kKiB);
+      capacity = round_up(capacity, capacity > kMiB ? kHugePage : kLargeBuffer);
       data = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
       if (data == MAP_FAILED) throw std::bad_alloc();  // NOLINT(performance-no-int-to-ptr)
       if (capacity >= kHugePage) madvise(data, capacity, MADV_HUGEPAGE);
-    } else if (posix_memalign(&data, kAlignment, capacity) != 0) {
+    } else if (posix_memalign(&data, capacity >= kLargeBuffer ? kPage : kAlignment, capacity) !=
+               0) {
       throw std::bad_alloc();
     }
     data_ = {static_cast<std::uint8_t*>(data), Release{capacity}};

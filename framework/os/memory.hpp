@@ -8,7 +8,21 @@
 
 namespace weightmill {
 
-/// Dirty bytes, aligned to 64. Capacity only grows.
+// Under AddressSanitizer every buffer is an exact allocation of its own, so that overruns show.
+#if defined(__SANITIZE_ADDRESS__)
+inline constexpr bool kExactBuffers = true;
+#elif defined(__has_feature)
+inline constexpr bool kExactBuffers = __has_feature(address_sanitizer);
+#else
+inline constexpr bool kExactBuffers = false;
+#endif
+
+/// Of every buffer here.
+inline constexpr u64 kAlignment = 64;
+
+constexpr u64 round_up(u64 size, u64 unit) { return (size + unit - 1) / unit * unit; }
+
+/// Dirty bytes, aligned to 64, and from 256 KiB on to 4 KiB. Capacity only grows.
 class Block {
  public:
   /// Sets the size. The contents are lost.

@@ -3,21 +3,41 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
+#include "pack/phrases.hpp"
 #include "pack/statistics.hpp"
 
 namespace weightmill {
 namespace {
 
-/// A record that borrows is tied to what it borrows. It must save more than two coders differ by on
-/// unrelated data, and with a base enough to pay for a longer summary.
-u64 cost_of(const Record& record) {
-  const u64 size = record_size(record);
-  if (record.loans.empty()) return size;
-  return size + size / 128 + (record.borrows(LentRange::From::kBase) ? 128 : 0);
-}
-
 Stream stream_of(const Span& span, Bytes bytes = {}) {
   return {nullptr, span.type, span.row_bytes, bytes};
+}
+
+bool promises(const SizeForecast& forecast, const Rule& rule, const Contest& contest) {
+  // A sample sees only some of the short repeats, so those that it saw count for more.
+  const u64 hoped =
+      forecast.size - std::min(forecast.size, (forecast.by_bytes - forecast.size) / 4);
+  // No forecast tells two settings of one codec apart. Any repeats are then reason enough.
+  const bool is_kin = !rule.steps.empty() && contest.is_led_by(rule.steps.back());
+  const u64 bar = std::max(contest.least(), is_kin ? forecast.by_bytes : 0);
+  return 100 * hoped <= (100 - rule.forecast) * bar;
+}
+
+bool lacks_loan(const Rule& rule, const ChunkData& data) {
+  const bool has_loan = !data.loans.empty();
+  const bool has_earlier = has_loan && data.lent.front().name != nullptr;
+  return (borrows(rule.steps, kEarlierStream) && !has_earlier) ||
+         (borrows_base(rule.steps) && (!has_loan || has_earlier));
+}
+
+Wants wants_of_repeat(const std::vector<u64>& lenders, const Plan& plan) {
+  Wants wants{{{}}, {Stream{.name = kEarlierStream}}};
+  for (const u64 lender : lenders) {
+    const Range range = plan.chunks[lender].holds();
+    wants.slices.front().push_back(
+        {LentRange::From::kSelf, range.size, range.index, 0, range.offset});
+  }
+  return wants;
 }
 
 }  // namespace
@@ -64,6 +84,7 @@ Wants ChunkEncoder::wants(const PlannedChunk& chunk) const {
   if (span.relation != nullptr) {
     return wants_of(*span.relation, stream_of(span), chunk.offset - span.offset(), chunk.size);
   }
+  if (chunk.lenders != nullptr) return wants_of_repeat(*chunk.lenders, plan_);
   if (plan_.base == nullptr) return {};
   std::vector<const Rule*> rules = trials_of(span);
   if (span.rule != nullptr) rules.push_back(span.rule);
@@ -80,55 +101,90 @@ Wants ChunkEncoder::wants(const PlannedChunk& chunk) const {
   return {{std::move(found)}, {stream_of(span)}};
 }
 
+// The errors of many chunks even out. A small input has few, so each gets a closer look.
+SizeForecast ChunkEncoder::forecast_for(const Stream& chunk, const Rule& rule,
+                                        const Contest& contest, Arena& scratch) const {
+  constexpr u64 kWindowsForOnePercent = 48;
+  constexpr u64 kManyChunks = 16 * kMiB;
+  constexpr u64 kMostCloser = 8;
+  const u64 windows = std::max<u64>(kWindowsForOnePercent / rule.forecast, 8);
+  if (plan_.looks_plain) {
+    const SizeForecast rough = forecast_size(chunk, {windows / 4, 4}, scratch);
+    if (!promises(rough, rule, contest)) return rough;
+  }
+  const u64 closer = std::clamp<u64>(kManyChunks / input_bytes_, 1, kMostCloser);
+  SizeForecast close = forecast_size(chunk, {windows * closer, 1}, scratch);
+  if (plan_.looks_plain || promises(close, rule, contest)) return close;
+
+  constexpr u64 kWorthPhrases = 128 * kKiB;  // A smaller chunk is coded in about that time.
+  if (const u64 size = chunk.bytes.size(); size >= kWorthPhrases) {
+    close.size = std::min(close.size, size_by_phrases(chunk.bytes, size, close.by_bytes, scratch));
+  }
+  // Copies were sought at the starts of whole blocks. Those of a part of each, or at an odd
+  // distance, take a slower search.
+  const bool may_hide_copies = chunk.type.block_bytes > 1 && (closer > 1 || !plan_.repeats.empty());
+  if (!may_hide_copies || promises(close, rule, contest)) return close;
+  return forecast_size({.bytes = chunk.bytes}, {windows * closer, 1}, scratch);
+}
+
 const Rule* ChunkEncoder::encode(const PlannedChunk& chunk, Bytes bytes, const Borrowed& borrowed,
-                                 Check check, Workspace& workspace, Block& record) const {
+                                 Check check, Workspace& workspace, RecordBytes& record) const {
   const Span& span = *chunk.span;
   const Relation* relation = span.relation;
   const Rule* related = relation != nullptr ? relation->rule : nullptr;
   const ChunkData alone{stream_of(span, bytes),
                         span.segments.front().position() + (chunk.offset - span.offset())};
   const ChunkData lent = borrowed.lent_to(alone, related != nullptr ? relation->terms : Bytes());
-  const auto data_for = [&](const Rule* rule) -> const ChunkData& {
-    return related == nullptr || rule == related ? lent : alone;
-  };
-  const Program no_steps;
-  const auto steps_of = [&](const Rule* rule) -> const Program& {
-    return rule != nullptr ? rule->steps : no_steps;
-  };
-
-  std::vector<const Rule*> rules = trials_of(span);
-  std::erase_if(rules, [&](const Rule* rule) {
-    return borrows_base(rule->steps) && data_for(rule).loans.empty();
+  const ChunkData& for_rules = related != nullptr ? alone : lent;
+  std::vector<const Rule*> trials = trials_of(span);
+  std::erase_if(trials, [&](const Rule* rule) {
+    return lacks_loan(*rule, for_rules) ||
+           (span.rule != nullptr && rule->steps == span.rule->steps);
   });
+
   // What a trial found to be sure goes first, since it may spare the others.
   const double sure_size = relation != nullptr ? relation->sure_share * real(chunk.size) : 0;
-  rules.insert(sure_size > 0 ? rules.end() : rules.begin(), span.rule);
-  if (related != nullptr) rules.insert(rules.begin(), related);
-
-  // This frame outlasts the check, so that a decoder cannot pass on what its encoder left behind.
-  Coder& coder = workspace.coder;
-  const Arena::Frame frame(coder.streams());
-  const Rule* chosen = nullptr;
-  u64 least = UINT64_MAX;
-  for (const Rule* rule : rules) {
-    const Record rival = coder.encode(steps_of(rule), data_for(rule));
-    const u64 cost = rule == span.rule ? record_size(rival) : cost_of(rival);
-    if (cost >= least) continue;
-    write_record(rival, record);
-    chosen = rule;
-    least = cost;
-    if (real(least) <= sure_size) break;
+  record.open(chunk.size);
+  Contest contest(workspace.coder, span.rule, sure_size, record);
+  if (related != nullptr) contest.enter(related, lent);
+  if (sure_size == 0) contest.enter(span.rule, for_rules);
+  for (const Rule* rule : trials) {
+    if (rule->forecast == 0) contest.enter(rule, for_rules);
   }
-  if (check == Check::kFull) coder.check(record.bytes(), steps_of(chosen), data_for(chosen));
-  return chosen;
+  if (sure_size != 0) contest.enter(span.rule, for_rules);
+
+  // All these are judged before any runs: a forecast is too rough to choose among them.
+  std::optional<SizeForecast> forecast;
+  std::erase_if(trials, [&](const Rule* rule) {
+    if (rule->forecast == 0 || contest.is_settled()) return true;
+    if (contest.defies_forecasts(chunk.size)) return false;
+    if (!forecast) forecast = forecast_for(alone.stream, *rule, contest, workspace.coder.scratch());
+    return !promises(*forecast, *rule, contest);
+  });
+  for (const Rule* rule : trials) contest.enter(rule, for_rules);
+  record.close();
+  if (check == Check::kFull) contest.check();
+  return contest.winner();
 }
 
 u64 ChunkEncoder::loan_memory() const {
-  const bool borrows = plan_.base != nullptr || !plan_.relations.by_target.empty();
+  const bool borrows = plan_.base != nullptr || !plan_.layout.references.empty() ||
+                       !plan_.relations.by_target.empty();
   return borrows ? std::max(plan_.layout.largest_chunk, plan_.layout.largest_loan) : 0;
 }
 
-u64 ChunkEncoder::memory(Host& host) const {
+u64 ChunkEncoder::memory(Host& host, u64 besides) const {
+  const u64 most = most_memory(host, true);
+  if (besides + most <= host.memory) return most;
+  const u64 least = most_memory(host, false);
+  if (besides + least > host.memory) return least;
+  host.notes.add(
+      cat("warning: on data that is not ordinary weights, the recipe's trials may take up to ",
+          (besides + most + kMiB - 1) / kMiB, " MiB, which is more than --memory"));
+  return host.memory - besides;
+}
+
+u64 ChunkEncoder::most_memory(Host& host, bool with_trials) const {
   const Host::Lease workspace(host);
   const u64 chunk = plan_.layout.largest_chunk;
   std::set<const Rule*> rules;
@@ -137,6 +193,8 @@ u64 ChunkEncoder::memory(Host& host) const {
   u64 programs = plan_.relations.by_target.empty() ? 1 : 2;
   for (const Rule& rule : recipe_.rules) {
     if (!rule.trial || (loan_memory() == 0 && borrows_base(rule.steps))) continue;
+    if (!with_trials && !borrows_base(rule.steps)) continue;
+    if (plan_.repeats.empty() && borrows(rule.steps, kEarlierStream)) continue;
     rules.insert(&rule);
     ++programs;
   }
@@ -144,13 +202,16 @@ u64 ChunkEncoder::memory(Host& host) const {
   // Each plugin keeps its state from chunk to chunk.
   std::map<const Plugin*, u64> by_plugin;
   for (const Rule* rule : rules) {
+    const u64 size = chunk + (borrows(rule->steps, kEarlierStream) ? loan_memory() : 0);
     for (const Step& step : rule->steps) {
       u64& most = by_plugin[&step.settings.plugin()];
-      most = std::max(most, workspace->coder.step_memory(step, chunk));
+      most = std::max(most, workspace->coder.step_memory(step, size));
     }
   }
-  // A program's streams come to about two chunks, and so does its check.
-  u64 total = 2 * (programs + 1) * chunk;
+  // A program's streams come to about two chunks, and so does its check. Those that lose are
+  // dropped.
+  constexpr u64 kMostLeaders = 3;
+  u64 total = 2 * (std::min(programs, kMostLeaders) + 1) * chunk;
   for (const auto& plugin : by_plugin) total += plugin.second;
   return total + (plan_.base != nullptr ? plan_.base->input().read_memory() : 0);
 }

@@ -34,11 +34,11 @@ Ledger::Ledger(const Plan& plan, const Input& input, Run& run)
   base_files_used_.resize(plan.base->input().origins.size());
 }
 
-void Ledger::add(const PlannedChunk& chunk, Bytes record, const Borrowed& borrowed) {
-  const Record preamble = read_preamble(record);
-  for (const StoredStep& step : preamble.steps) outcome_.needs.steps[step.name] = step.wire_version;
-  const bool borrows = !preamble.loans.empty();
-  Pin pin{check_of(record), static_cast<std::uint8_t>(borrows ? 1 : 0)};
+void Ledger::add(const PlannedChunk& chunk, Bytes preamble, const Borrowed& borrowed) {
+  const Record record = read_preamble(preamble);
+  for (const StoredStep& step : record.steps) outcome_.needs.steps[step.name] = step.wire_version;
+  const bool borrows = !record.loans.empty();
+  Pin pin{check_of(preamble), static_cast<std::uint8_t>(borrows ? 1 : 0)};
   borrowed.for_each_slice([&](const Slice& slice, Bytes bytes) {
     if (slice.from != LentRange::From::kBase) return;
     if (borrows) {
@@ -49,6 +49,12 @@ void Ledger::add(const PlannedChunk& chunk, Bytes record, const Borrowed& borrow
     }
     hash_in_passing(slice, bytes);
   });
+  if (borrows && chunk.lenders != nullptr) {
+    for (const u64 lender : *chunk.lenders) {
+      pin.depth = std::max(pin.depth, deeper_than(repeat_depths_[lender]));
+    }
+    repeat_depths_[&chunk - plan_.chunks.data()] = pin.depth;
+  }
   if (chunk.span->stands_alone) linked_.emplace_back(outcome_.pins.size(), chunk.span);
   outcome_.pins.push_back(pin);
 }

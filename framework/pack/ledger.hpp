@@ -13,7 +13,7 @@ class Ledger {
   Ledger(const Plan& plan, const Input& input, Run& run);
 
   /// `borrowed` is what the record was offered, whether it took it or not.
-  void add(const PlannedChunk& chunk, Bytes record, const Borrowed& borrowed);
+  void add(const PlannedChunk& chunk, Bytes preamble, const Borrowed& borrowed);
   /// After the last record. It leaves the states to the caller.
   Outcome close();
 
@@ -29,6 +29,7 @@ class Ledger {
   std::optional<Digests> base_digests_;
   std::vector<bool> base_files_used_;
   std::map<u64, u64> base_depths_;                           // By tensor.
+  std::map<u64, std::uint8_t> repeat_depths_;                // By chunk.
   std::vector<std::pair<std::size_t, const Span*>> linked_;  // The pins of spans that stand alone.
 };
 

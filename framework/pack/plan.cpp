@@ -5,6 +5,7 @@
 #include "base/limits.hpp"
 #include "pack/cuts.hpp"
 #include "pack/dedup.hpp"
+#include "pack/repeats.hpp"
 #include "pack/stream_check.hpp"
 
 namespace weightmill {
@@ -180,6 +181,9 @@ Plan make_plan(const Recipe& recipe, const Input& input, const Bases& bases, Run
   plan.spans = join_small(plan.spans, most);
   plan.spans = join_crumbs(plan.spans, most, rules);
   cut_into_chunks(plan, recipe.chunk_size);
+  // With a base, any chunk may turn out to borrow, and its depth is not known here.
+  const bool may_lend = recipe.depth != 0 && bases.model == nullptr && !bases.keeps_depths;
+  if (recipe.window != 0) find_repeats(recipe, input, may_lend, plan, run);
   return plan;
 }
 

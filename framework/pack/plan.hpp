@@ -29,6 +29,9 @@ struct PlannedChunk {
   const Span* span;
   u64 offset;  ///< In the file.
   u64 size;
+  const std::vector<u64>* lenders = nullptr;  ///< See Plan::repeats.
+
+  [[nodiscard]] Range holds() const { return {span->file(), 0, offset, size}; }
 };
 
 /// It points into the recipe, the input and the base, and depends on nothing else.
@@ -42,9 +45,12 @@ struct Plan {
   Layout layout;
   const BaseModel* base = nullptr;
   Relations relations;
+  /// For each chunk that repeats earlier ones: those, in order. All are numbers in `chunks`.
+  std::map<u64, std::vector<u64>> repeats;
+  bool looks_plain = false;  ///< It is large, and a sample showed nothing that repeats.
 };
 
-/// Checks the recipe's streams, and reads payload only to find duplicates and relations.
+/// Checks the recipe's streams, and reads payload only to find duplicates, relations and repeats.
 Plan make_plan(const Recipe& recipe, const Input& input, const Bases& bases, Run& run);
 
 bool matches(const Match& match, const Segment& segment, const Catalog& catalog);

@@ -127,8 +127,9 @@ SampleEncoder::SampleEncoder(const Recipe& recipe, const Plan& plan, const Sampl
       sample_(sample),
       input_(input),
       run_(run),
-      memory_(encoder.memory(run.host) + encoder.loan_memory() + input.read_memory() +
-              2 * plan.layout.largest_chunk) {}
+      memory_(encoder.loan_memory() + input.read_memory() + 2 * plan.layout.largest_chunk) {
+  memory_ += encoder.memory(run.host, memory_);
+}
 
 unsigned SampleEncoder::threads() const {
   return fit({.per_worker = memory_}, run_.host.threads, run_.host.memory).workers;
@@ -152,11 +153,11 @@ std::vector<u64> SampleEncoder::record_sizes(const Picks& picks, Check check) co
     Arena& arena = workspace.coder.scratch();
     const Buffer bytes = arena.allocate(chunk.size);
     input_.read(chunk.span->file(), chunk.offset, bytes, workspace);
-    Block record;
+    RecordBytes record;
     Borrowed borrowed;
     encoder.borrow(chunk, borrowed, workspace);
     encoder.encode(chunk, bytes, borrowed, check, workspace, record);
-    sizes[index] = record.bytes().size();
+    sizes[index] = record.size();
   });
   return sizes;
 }

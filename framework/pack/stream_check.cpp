@@ -10,12 +10,13 @@ namespace {
 class StreamChecker {
  public:
   StreamChecker(const Type& type, Coder& coder)
-      : coder_(coder), table_({.type = type}, std::array{Stream{.type = type}}) {}
+      : coder_(coder),
+        table_({.type = type}, std::array{Stream{.type = type}, Stream{.name = kEarlierStream}}) {}
 
   /// False once the streams can no longer be told without data.
   bool follow(const Step& step) {
     for (const std::string& name : step.in) {
-      if (require(name) == kFirstLoanId)
+      if (table_[require(name)].state == StreamTable::State::kLent)
         fail(WM_USAGE, quote(name), " can only be borrowed as context");
     }
     for (const std::string& name : step.context) {
@@ -73,7 +74,16 @@ class StreamChecker {
       return coded_.contains(id) ||
              std::count(step.context.begin(), step.context.end(), table_[id].name);
     });
-    if (fresh.empty()) return table_.runs_of(step);
+    if (fresh.empty()) {
+      std::vector<StreamIds> runs = table_.runs_of(step);
+      const auto is_open = [&](const std::string& name) {
+        return table_[require(name)].state == StreamTable::State::kOpen;
+      };
+      if (runs.empty() && std::ranges::any_of(step.context, is_open)) {
+        fail(WM_USAGE, "the step has no input, since a context stream cannot be one too");
+      }
+      return runs;
+    }
     if (fresh.size() == step.settings.plugin().step->input_count) return {fresh};
     fail(WM_USAGE, "the open streams are ", join(names_of(fresh)), "; choose with 'in' or 'each'");
   }

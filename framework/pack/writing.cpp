@@ -27,15 +27,13 @@ class WriterCall : public CatalogCall {
         encoded_.emplace(job.recipe, job.input, job.bases, job.volume, fixed_memory_, run);
       feed_ = records_ = job.records ? job.records : &*encoded_;
     } else if (writer_.needs == WM_NEEDS_WHOLE_FILES) {
-      if (writer_.writes_folder != 0) traits_ = restorable_traits(job.input.catalog);
-      output.preserve(traits_);
-      run.begin("restoring", job.input.catalog.total_bytes());
-      feed_ = &files_.emplace(job.input, FileFeed::Rules{.fixed_memory = fixed_memory_}, run);
+      start_files();
     } else if (writer_.needs == WM_NEEDS_TENSORS) {
       export_.emplace(job, run);
       show_tensors(export_->tensors().entries());
       show_bytes([this](u64 file, u64 offset, Buffer into) { export_->read(file, offset, into); });
     }
+    prepare_output();
   }
 
   Written write_all() {
@@ -53,7 +51,8 @@ class WriterCall : public CatalogCall {
                            create,
                            write,
                            alias,
-                           omit};
+                           omit,
+                           write_kept};
     if (!finish(writer_.write(this, &table))) weightmill::fail(WM_FAULT, "the writer declined");
     check_input();
     if (wrap_) wrap_->finish();
@@ -75,6 +74,50 @@ class WriterCall : public CatalogCall {
     wrap_.emplace(wrap, threads, host, [this](Bytes bytes) {
       output_.write(0, bytes);
       run_.report();
+    });
+  }
+
+  void start_files() {
+    if (writer_.writes_folder != 0) traits_ = restorable_traits(job_.input.catalog);
+    output_.preserve(traits_);
+    run_.begin("restoring", job_.input.catalog.total_bytes());
+    FileFeed::Rules rules{.fixed_memory = fixed_memory_, .is_last_pass = true};
+    is_in_place_ = (writer_.flags & WM_WRITER_IN_PLACE) != 0 && writer_.writes_folder != 0 &&
+                   workers_may_write();
+    if (is_in_place_) {
+      rules.examine = [this](const Range& holds, Bytes bytes, Workspace& /*workspace*/) {
+        output_.write_at(holds.index, holds.offset, bytes);
+      };
+    }
+    feed_ = &files_.emplace(job_.input, std::move(rules), run_);
+  }
+
+  [[nodiscard]] bool workers_may_write() const { return !wrap_ && output_.takes_any_order(); }
+
+  /// It may have the memory that the feed has left, or a little if the feed is yet to be pulled.
+  void prepare_output() {
+    Host& host = run_.host;
+    const u64 bytes = job_.input.catalog.total_bytes();
+    const bool is_fed = encoded_ || files_;
+    const u64 taken =
+        output_.prepare({.bytes = bytes,
+                         .is_large = host.is_large(bytes),
+                         .threads = is_fed ? host.workers.load() : 1,
+                         .spare_memory = is_fed ? host.spare_memory.load() : host.memory / 8});
+    if (is_fed) host.spare_memory -= taken;
+    fixed_memory_ += taken;
+  }
+
+  void append(u64 file, Bytes bytes) { wrap_ ? wrap_->write(bytes) : output_.write(file, bytes); }
+
+  void append(u64 file, RecordRun run) {
+    if (!workers_may_write()) return run.write([&](Bytes bytes) { append(file, bytes); });
+    const u64 start = output_.reserve(file, run.size);
+    encoded_->delegate([this, file, start, shared = std::make_shared<RecordRun>(std::move(run))] {
+      u64 offset = start;
+      shared->write([&](Bytes bytes) {
+        output_.write_at(file, std::exchange(offset, offset + bytes.size()), bytes);
+      });
     });
   }
 
@@ -121,8 +164,9 @@ class WriterCall : public CatalogCall {
 
   static wm_status next(wm_call* call, wm_piece* out) {
     return serve<WriterCall>(call, [&](WriterCall& self) {
-      const std::optional<Piece> piece = self.feed_ ? self.feed_->next() : std::nullopt;
-      if (piece) to_plugin(wm_piece{0, piece->holds, wm::to_abi(piece->bytes)}, out);
+      std::optional<Piece> piece = self.feed_ ? self.feed_->next() : std::nullopt;
+      while (piece && self.is_in_place_) piece = self.feed_->next();
+      if (piece) to_plugin(wm_piece{0, piece->holds, wm::to_abi(piece->bytes), piece->kept}, out);
       return piece.has_value();
     });
   }
@@ -181,9 +225,14 @@ class WriterCall : public CatalogCall {
   }
 
   static wm_status write(wm_call* call, u64 file, wm_bytes bytes) {
+    return serve<WriterCall>(call,
+                             [&](WriterCall& self) { self.append(file, wm::from_abi(bytes)); });
+  }
+
+  static wm_status write_kept(wm_call* call, u64 file, u64 count) {
     return serve<WriterCall>(call, [&](WriterCall& self) {
-      if (self.wrap_) return self.wrap_->write(wm::from_abi(bytes));
-      self.output_.write(file, wm::from_abi(bytes));
+      require_need(self.encoded_.has_value(), "write_kept");
+      for (RecordRun& run : self.encoded_->take_kept(count)) self.append(file, std::move(run));
     });
   }
 
@@ -193,6 +242,7 @@ class WriterCall : public CatalogCall {
   Run& run_;
   u64 fixed_memory_;
   bool has_digests_ = false;
+  bool is_in_place_ = false;
   TraitsByPath traits_;
   std::optional<WrapSink> wrap_;
   std::optional<Export> export_;

@@ -6,6 +6,7 @@
 
 #include "base/notes.hpp"
 #include "loader/registry.hpp"
+#include "program/checksum.hpp"
 #include "program/streams.hpp"
 
 namespace weightmill {
@@ -16,6 +17,7 @@ struct ChunkData {
   std::span<const Loan> loans = {};
   std::span<const Stream> lent = {};  ///< The bytes of each loan.
   Bytes terms = {};                   ///< See wm_offer.
+  std::optional<u64> checksum = {};   ///< Its XXH3, if another program has taken it already.
 };
 
 /// Watches steps run, for measurements.
@@ -37,9 +39,11 @@ class Coder {
   ~Coder();
 
   /// The record points into the chunk and into streams(): hold a frame of that arena around it.
-  Record encode(const Program& program, const ChunkData& chunk);
-  /// Decodes a record's bytes and compares with the chunk. A failure names the step at fault.
-  void check(Bytes record_bytes, const Program& program, const ChunkData& chunk);
+  /// Codecs leave their streams in `room` instead, as far as they fit.
+  Record encode(const Program& program, const ChunkData& chunk, Buffer room = {});
+  /// Decodes a record as it was read back, and compares with the chunk. A failure names the step at
+  /// fault.
+  void check(const Record& record, const Program& program, const ChunkData& chunk);
   /// Restores the chunk and checks its checksum. `lent` are the bytes of the record's loans.
   void decode(const Record& record, std::span<const Stream> lent, Buffer chunk);
   /// Runs one step's decoder alone.
@@ -58,6 +62,7 @@ class Coder {
 
  private:
   class EncodeCall;
+  class DecodeCall;
   using StreamCheck = std::function<void(const StoredStep&, StreamId, Bytes)>;
 
   Record run(const Program& program, const ChunkData& chunk, StreamTable& table);
@@ -72,6 +77,8 @@ class Coder {
   Notes& notes_;
   Arena scratch_;
   Arena streams_;
+  ChunkChecksum checksum_;
+  Buffer room_;  // What is left of that of encode(), while it runs.
   std::map<const Plugin*, void*> states_;
   StepObserver* observer_ = nullptr;
 };

@@ -1,7 +1,7 @@
 // The backward half of Coder.
 #include "base/clock.hpp"
-#include "base/hash.hpp"
 #include "loader/call.hpp"
+#include "os/float_mode.hpp"
 #include "program/coder.hpp"
 
 namespace weightmill {
@@ -16,6 +16,24 @@ auto to_abi_list(std::span<const Span> spans) {
 }
 
 }  // namespace
+
+/// One call of a step's decode.
+class Coder::DecodeCall : public PluginCall {
+ public:
+  DecodeCall(Coder& coder, const Plugin& plugin, Bytes first_input)
+      : PluginCall(plugin, nullptr, coder.scratch_, coder.notes_),
+        checksum_(coder.checksum_),
+        first_input_(first_input) {}
+
+  static void progress(wm_call* call, u64 size) {
+    serve<DecodeCall>(call,
+                      [&](DecodeCall& self) { self.checksum_.reach(self.first_input_, size); });
+  }
+
+ private:
+  ChunkChecksum& checksum_;
+  Bytes first_input_;
+};
 
 void Coder::decode_step(const StoredStep& step, std::span<const Bytes> outputs,
                         std::span<const Bytes> contexts, std::span<const Buffer> inputs) {
@@ -38,10 +56,12 @@ void Coder::decode_step(const StoredStep& step, std::span<const Bytes> outputs,
                              wm::to_abi(Bytes(step.header)),
                              raw_outputs.data(),
                              raw_contexts.data(),
-                             raw_inputs.data()};
+                             raw_inputs.data(),
+                             DecodeCall::progress};
   at(where, [&] {
     void* state = state_of(plugin);
-    PluginCall call(plugin, nullptr, scratch_, notes_);
+    DecodeCall call(*this, plugin, inputs.front());
+    const DefaultFloatMode float_mode;
     const Stopwatch watch;
     if (!call.finish(declared.decode(&call, state, &decoding))) damaged("it declined to decode");
     if (observer_) observer_->decoded(step, inputs, watch.seconds());
@@ -77,8 +97,10 @@ void Coder::restore(const Record& record, std::span<const Stream> lent, Buffer c
 }
 
 void Coder::decode(const Record& record, std::span<const Stream> lent, Buffer chunk) {
+  checksum_.start(record.checksum ? chunk : Buffer());
   restore(record, lent, chunk, nullptr);
-  if (record.checksum && xxh3(chunk) != *record.checksum) damaged("the chunk fails its checksum");
+  if (record.checksum && checksum_.finish() != *record.checksum)
+    damaged("the chunk fails its checksum");
 }
 
 }  // namespace weightmill

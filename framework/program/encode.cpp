@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
-#include "base/hash.hpp"
 #include "base/limits.hpp"
 #include "loader/call.hpp"
+#include "os/float_mode.hpp"
 #include "program/coder.hpp"
 
 namespace weightmill {
@@ -16,6 +16,8 @@ class Coder::EncodeCall : public PluginCall {
              const ChunkData& chunk, StreamTable& table)
       : PluginCall(step.settings.plugin(), &step.settings, coder.scratch_, coder.notes_),
         arena_(coder.streams_),
+        checksum_(coder.checksum_),
+        room_(step.settings.plugin().is_codec ? coder.room_ : Buffer()),
         step_(step),
         input_ids_(inputs),
         table_(table) {
@@ -35,17 +37,30 @@ class Coder::EncodeCall : public PluginCall {
                  allocate,
                  emit,
                  set_header,
-                 wm::to_abi(chunk.terms)};
+                 wm::to_abi(chunk.terms),
+                 progress};
   }
 
   [[nodiscard]] const wm_encoding* encoding() const { return &encoding_; }
   std::vector<std::uint8_t> take_header() { return std::move(header_); }
+  /// How much of the room its outputs reach into.
+  [[nodiscard]] u64 room_used() const { return round_up(room_used_, kAlignment); }
 
  private:
   static std::uint8_t* allocate(wm_call* call, u64 size) {
     std::uint8_t* data = nullptr;
-    serve<EncodeCall>(call, [&](EncodeCall& self) { data = self.arena_.allocate(size).data(); });
+    serve<EncodeCall>(call, [&](EncodeCall& self) { data = self.take(size).data(); });
     return data;
+  }
+
+  Buffer take(u64 size) {
+    if (size == 0 || size > room_.size() - room_taken_) return arena_.allocate(size);
+    const u64 start = std::exchange(room_taken_, room_taken_ + round_up(size, kAlignment));
+    return room_.subspan(start, size);
+  }
+
+  [[nodiscard]] bool is_in_room(Bytes bytes) const {
+    return !bytes.empty() && contains(room_.first(room_taken_), bytes);
   }
 
   static wm_status emit(wm_call* call, const wm_stream* raw) {
@@ -56,6 +71,9 @@ class Coder::EncodeCall : public PluginCall {
         weightmill::fail(WM_USAGE, "the chunk is past the limit of ", limits::kStreams, " streams");
       }
       self.table_.emit(self.step_, self.input_ids_, stream);
+      if (!self.is_in_room(stream.bytes)) return;
+      const u64 end = stream.bytes.data() + stream.bytes.size() - self.room_.data();
+      self.room_used_ = std::max(self.room_used_, end);
     });
   }
 
@@ -65,13 +83,23 @@ class Coder::EncodeCall : public PluginCall {
     });
   }
 
+  static void progress(wm_call* call, u64 size) {
+    serve<EncodeCall>(call, [&](EncodeCall& self) {
+      self.checksum_.reach(wm::from_abi(self.streams_.front().bytes), size);
+    });
+  }
+
   [[nodiscard]] bool outlives_the_call(Bytes bytes) const {
-    return bytes.empty() || arena_.holds(bytes) ||
+    return bytes.empty() || is_in_room(bytes) || arena_.holds(bytes) ||
            std::any_of(input_ids_.begin(), input_ids_.end(),
                        [&](StreamId id) { return contains(table_[id].stream.bytes, bytes); });
   }
 
   Arena& arena_;
+  ChunkChecksum& checksum_;
+  Buffer room_;
+  u64 room_taken_ = 0;
+  u64 room_used_ = 0;
   const Step& step_;
   const StreamIds& input_ids_;
   StreamTable& table_;
@@ -103,6 +131,7 @@ std::optional<StoredStep> Coder::run_step(const Step& step, const StreamIds& inp
   const std::size_t depth = streams_.depth();
   void* state = state_of(plugin);
   EncodeCall call(*this, step, inputs, contexts, chunk, table);
+  const DefaultFloatMode float_mode;
   const Stopwatch watch;
   const bool ran = call.finish(plugin.step->encode(&call, state, call.encoding()));
   if (!ran) {
@@ -112,13 +141,14 @@ std::optional<StoredStep> Coder::run_step(const Step& step, const StreamIds& inp
   if (observer_) observer_->encoded(step, table, inputs, first_output, !ran, watch.seconds());
   if (!ran) return std::nullopt;
   table.consume(inputs);
+  room_ = room_.subspan(call.room_used());
   return StoredStep{plugin.name, plugin.step->wire_version, inputs,
                     contexts,    call.take_header(),        table.size() - first_output};
 }
 
 Record Coder::run(const Program& program, const ChunkData& chunk, StreamTable& table) {
   Record record;
-  record.checksum = xxh3(chunk.stream.bytes);
+  checksum_.start(chunk.checksum ? Bytes() : chunk.stream.bytes);
   // After every step, since a few that each double their input would soon fill the memory.
   const auto count_streams = [&] {
     for (auto id = static_cast<StreamId>(record.sizes.size()); id < table.size(); ++id) {
@@ -144,6 +174,7 @@ Record Coder::run(const Program& program, const ChunkData& chunk, StreamTable& t
       count_streams();
     }
   }
+  record.checksum = chunk.checksum ? *chunk.checksum : checksum_.finish();
   if (record.steps.empty()) {
     return {record.checksum, {}, {}, {chunk.stream.bytes.size(), 0}, {chunk.stream.bytes, {}}};
   }
@@ -155,15 +186,16 @@ Record Coder::run(const Program& program, const ChunkData& chunk, StreamTable& t
   return record;
 }
 
-Record Coder::encode(const Program& program, const ChunkData& chunk) {
+Record Coder::encode(const Program& program, const ChunkData& chunk, Buffer room) {
   StreamTable table(chunk.stream, chunk.lent);
+  const auto forget = [](Buffer* left) { *left = {}; };
+  const std::unique_ptr<Buffer, decltype(forget)> while_running(&(room_ = room), forget);
   return run(program, chunk, table);
 }
 
-void Coder::check(Bytes record_bytes, const Program& program, const ChunkData& chunk) {
+void Coder::check(const Record& record, const Program& program, const ChunkData& chunk) {
   const Arena::Frame frame(streams_);
   const Buffer restored = streams_.allocate(chunk.stream.bytes.size());
-  const Record record = read_record(record_bytes);
   try {
     restore(record, chunk.lent, restored, nullptr);
     if (same_bytes(restored, chunk.stream.bytes)) return;

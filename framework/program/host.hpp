@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "executor/job.hpp"
+#include "os/float_mode.hpp"
 #include "program/coder.hpp"
 #include "storage/storages.hpp"
 
@@ -53,13 +54,16 @@ class Host : public Resources {
   std::vector<std::atomic<Workspace*>> idle_;
 };
 
-/// One operation of a host.
+/// One operation of a host. It lives on the stack of the thread that asked for it.
 class Run : public Job {
  public:
   /// Both must outlive it.
   Run(Host& shared, const Options& options) : Job(shared, options), host(shared) {}
 
   Host& host;
+
+ private:
+  DefaultFloatMode float_mode_;  // Views and plans compute with floats too.
 };
 
 }  // namespace weightmill

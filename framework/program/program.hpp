@@ -9,9 +9,11 @@ namespace weightmill {
 
 using wm::Stream;
 
-/// The stream that a program starts with, and the one that a base model lends.
+/// The stream that a program starts with, the one that a base model lends, and the earlier chunks
+/// that a chunk repeats.
 inline constexpr const char* kChunkStream = "data";
 inline constexpr const char* kBaseStream = "@base";
+inline constexpr const char* kEarlierStream = "@earlier";
 /// As the context of a relation's step: all the loans of its offer.
 inline constexpr const char* kAllLoans = "@loans";
 
@@ -21,10 +23,17 @@ struct Step {
   Names each = {};  ///< Globs: the step runs once for each open stream that matches.
   Names context = {};
   std::string origin = {};  ///< "file:line", for messages.
+
+  bool operator==(const Step& other) const {
+    return &settings.plugin() == &other.settings.plugin() &&
+           settings.values() == other.settings.values() && in == other.in && each == other.each &&
+           context == other.context;
+  }
 };
 
 using Program = std::vector<Step>;
 
-bool borrows_base(const Program& program);
+bool borrows(const Program& program, std::string_view stream);
+inline bool borrows_base(const Program& program) { return borrows(program, kBaseStream); }
 
 }  // namespace weightmill

@@ -20,9 +20,11 @@ struct Rule {
   Program steps;
   bool trial = false;  ///< Runs beside the rule that wins, and the smaller record is stored.
   std::string origin;
+  /// A trial with this runs only where a sample forecasts that it saves so many percent.
+  u64 forecast = 0;
 };
 
-/// The depth of a recipe that has relations and states none.
+/// The depth of a recipe that has relations or a window, and states none.
 inline constexpr u64 kUsualDepth = 4;
 
 struct Recipe {
@@ -35,6 +37,8 @@ struct Recipe {
   bool dedup = false;
   /// How many references a read may follow, one behind another. With 0, none are sought.
   u64 depth = 0;
+  /// How far back repeats of earlier chunks are sought. With 0, none are.
+  u64 window = 0;
   std::vector<Settings> views;
   std::vector<Rule> rules;
   std::vector<Rule> relations;     ///< Each has one step, whose plugin is a relation.

@@ -30,8 +30,8 @@ class RecipeParser {
       : origin_(printable(origin)), registry_(registry) {}
 
   void parse(const toml::table& root, Recipe& recipe) const {
-    allow_keys(root, {"recipe", "description", "extensions", "chunk_size", "dedup", "depth", "view",
-                      "rule", "relation", "output"});
+    allow_keys(root, {"recipe", "description", "extensions", "chunk_size", "dedup", "depth",
+                      "window", "view", "rule", "relation", "output"});
     const toml::node& version = required(root, "recipe", "start the file with: recipe = 1");
     if (!version.is_integer())
       refuse(version, "recipe takes a number without quotes, as in: recipe = 1");
@@ -54,6 +54,12 @@ class RecipeParser {
     }
     for (const toml::table* rule : tables(root.get("rule")))
       recipe.rules.push_back(read_rule(*rule));
+    if (const auto* node = root.get("window")) {
+      recipe.window = size(*node);
+      if (recipe.window > limits::kChunkBytes) {
+        refuse(*node, cat("window goes up to ", limits::kChunkBytes / kMiB, 'M'));
+      }
+    }
     read_relations(root, recipe);
 
     const toml::table& output = table(required(root, "output", "add an [output] with a writer"));
@@ -86,7 +92,7 @@ class RecipeParser {
           settings(*source, "use", Role::kRelation), {}, {}, {kAllLoans}, place(*source)};
       recipe.relations.push_back({read_match(*source), {step}, true, place(*source)});
     }
-    recipe.depth = recipe.relations.empty() ? 0 : kUsualDepth;
+    recipe.depth = recipe.relations.empty() && recipe.window == 0 ? 0 : kUsualDepth;
     const toml::node* node = root.get("depth");
     if (node == nullptr) return;
     const std::int64_t depth = node->value_exact<std::int64_t>().value_or(-1);
@@ -109,10 +115,16 @@ class RecipeParser {
   }
 
   [[nodiscard]] Rule read_rule(const toml::table& source) const {
-    allow_keys(source, {"match", "steps", "trial"});
+    allow_keys(source, {"match", "steps", "trial", "forecast"});
     Rule rule;
     rule.origin = place(source);
     if (const auto* node = source.get("trial")) rule.trial = flag(*node);
+    if (const auto* node = source.get("forecast")) {
+      rule.forecast = node->value_exact<std::int64_t>().value_or(0);
+      if (!rule.trial) refuse(*node, "only a rule with trial = true takes a forecast");
+      if (rule.forecast < 1 || rule.forecast > 99)
+        refuse(*node, "forecast takes a percentage from 1 to 99");
+    }
     rule.match = read_match(source);
     const toml::node& steps = required(source, "steps", "steps = [] stores the bytes as they are");
     for (const toml::table* step : tables(&steps)) rule.steps.push_back(read_step(*step));

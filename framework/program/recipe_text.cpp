@@ -58,8 +58,10 @@ std::string match_line(const Rule& rule) {
 }
 
 std::string rule_toml(const Rule& rule) {
-  std::string text = cat("\n[[rule]]  # ", printable(rule.origin), '\n', match_line(rule),
-                         rule.trial ? "trial = true\n" : "", "steps = [");
+  std::string text =
+      cat("\n[[rule]]  # ", printable(rule.origin), '\n', match_line(rule),
+          rule.trial ? "trial = true\n" : "",
+          rule.forecast != 0 ? cat("forecast = ", rule.forecast, '\n') : "", "steps = [");
   for (const Step& step : rule.steps) {
     Names entries = entries_of(step.settings, "use");
     add_list(entries, "in", step.in);
@@ -76,7 +78,9 @@ std::string recipe_toml(const Recipe& recipe) {
   std::string text =
       cat("recipe = 1\ndescription = ", toml_of(recipe.description),
           "\nchunk_size = ", recipe.chunk_size, "\ndedup = ", toml_of(recipe.dedup), '\n');
-  if (recipe.depth != 0 || !recipe.relations.empty()) text += cat("depth = ", recipe.depth, '\n');
+  if (recipe.window != 0) text += cat("window = ", recipe.window, '\n');
+  if (recipe.depth != 0 || recipe.window != 0 || !recipe.relations.empty())
+    text += cat("depth = ", recipe.depth, '\n');
   for (const Rule& rule : recipe.rules) text += rule_toml(rule);
   for (const Rule& relation : recipe.relations) {
     text += cat("\n[[relation]]\n", match_line(relation),

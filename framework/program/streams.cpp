@@ -4,9 +4,9 @@
 
 namespace weightmill {
 
-bool borrows_base(const Program& program) {
-  return std::any_of(program.begin(), program.end(), [](const Step& step) {
-    return std::find(step.context.begin(), step.context.end(), kBaseStream) != step.context.end();
+bool borrows(const Program& program, std::string_view stream) {
+  return std::any_of(program.begin(), program.end(), [&](const Step& step) {
+    return std::find(step.context.begin(), step.context.end(), stream) != step.context.end();
   });
 }
 
@@ -20,7 +20,7 @@ void check_emitted(const Type& type, bool outlives_the_call) {
 StreamTable::StreamTable(const Stream& chunk, std::span<const Stream> loans) {
   add(kChunkStream, chunk, State::kOpen);
   if (loans.empty()) add(kBaseStream, {}, State::kAbsent);
-  for (const Stream& loan : loans) add(kBaseStream, loan, State::kLent);
+  for (const Stream& loan : loans) add(loan.name ? loan.name : kBaseStream, loan, State::kLent);
 }
 
 void StreamTable::add(std::string name, const Stream& stream, State state) {

@@ -28,6 +28,7 @@ class StreamTable {
     State state;
   };
 
+  /// A loan without a name is the base's.
   StreamTable(const Stream& chunk, std::span<const Stream> loans);
 
   /// The inputs of each run of a step: none if a stream that it names is not open.

@@ -101,6 +101,8 @@ Names folders_of(const std::string& name) {
 struct MemoryFiles::State {
   using Files = std::map<std::string, MemoryFile>;
 
+  static State& of(const MemoryFiles& handle) { return *handle.state_; }
+
   // Call these with the lock held.
 
   [[nodiscard]] MemoryFile find(const std::string& name) const {
@@ -147,8 +149,6 @@ struct MemoryFiles::State {
   mutable std::mutex mutex;
   Files files;  // With empty folders, which only an output can make.
 };
-
-MemoryFiles::State& state_of(const MemoryFiles& files) { return *files.state_; }
 
 MemoryFiles::MemoryFiles() : state_(std::make_shared<State>()) {}
 
@@ -204,7 +204,7 @@ class MemoryOutput final : public Output {
   }
 
   void commit() override {
-    MemoryFiles::State& state = state_of(files_);
+    MemoryFiles::State& state = MemoryFiles::State::of(files_);
     const std::scoped_lock lock(state.mutex);
     MemoryFiles::State::Files made;
     Names folders;
@@ -232,12 +232,13 @@ class MemoryOutput final : public Output {
 
   /// Call it with the lock held.
   void check(const Member& member) const {
-    if (member.flags == WM_FILE_FOLDER) return state_of(files_).check_place(member.name, true);
-    check_may_write(state_of(files_), member.name, rules_);
+    if (member.flags == WM_FILE_FOLDER)
+      return MemoryFiles::State::of(files_).check_place(member.name, true);
+    check_may_write(MemoryFiles::State::of(files_), member.name, rules_);
   }
 
   void add(Member member) {
-    const std::scoped_lock lock(state_of(files_).mutex);
+    const std::scoped_lock lock(MemoryFiles::State::of(files_).mutex);
     check(member);
     members_.push_back(std::move(member));
   }
@@ -262,7 +263,8 @@ class MemoryOutput final : public Output {
 
 class MemoryStorage final : public Storage {
  public:
-  explicit MemoryStorage(MemoryFiles files) : files_(std::move(files)), state_(state_of(files_)) {}
+  explicit MemoryStorage(MemoryFiles files)
+      : files_(std::move(files)), state_(MemoryFiles::State::of(files_)) {}
 
   [[nodiscard]] Presence presence(const std::string& name) const override {
     const std::scoped_lock lock(state_.mutex);

@@ -40,6 +40,8 @@ class Source {
   virtual void expect(std::span<const wm_extent> /*extents*/) const {}
   /// A hint: these bytes will be read more than once, and are worth keeping.
   virtual void expect_again(std::span<const wm_extent> /*extents*/) const {}
+  /// A hint: a reader that goes through the file in order needs these bytes no more.
+  virtual void let_go(wm_extent /*extent*/) const {}
 
   /// A name that the storage gives it alone, whatever names led there. Empty if it has none.
   [[nodiscard]] virtual std::string location() const { return ""; }

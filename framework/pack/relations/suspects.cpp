@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "model/read_hints.hpp"
 #include "pack/relations/relation_call.hpp"
 #include "pack/relations/sketch.hpp"
 #include "program/coder_stage.hpp"
@@ -113,13 +114,34 @@ class Lineup {
     });
   }
 
+  /// How many values at each end of a tensor make its sketch, or 0. `counts` is by size.
+  static u64 sketch_length(const Subject& subject, const std::map<u64, u64>& counts) {
+    const u64 values = subject.measure.values;
+    const u64 count = std::min({Sketch::kMostValues, subject.measure.row_values, values / 2});
+    return count < Sketch::kLeastValues || counts.at(values) < 2 ? 0 : count;
+  }
+
+  void expect_sketches(const std::map<u64, u64>& counts) const {
+    ReadHints hints(pool_.input);
+    for (const Subject& subject : subjects_) {
+      const Segment* segment = pool_[subject.tensor].segment;
+      const u64 count = sketch_length(subject, counts);
+      if (segment == nullptr || count == 0) continue;
+      const u64 size = segment->size / (subject.measure.values / count);
+      hints.add(segment->file, segment->offset, size);
+      hints.add(segment->file, segment->offset + segment->size - size, size);
+    }
+    hints.give();
+  }
+
   void sketch_those_with_company() {
     std::map<u64, u64> counts;
     for (const Subject& subject : subjects_) ++counts[subject.measure.values];
+    expect_sketches(counts);
     for_each_subject(0, [&](Subject& subject, Workspace& workspace) {
       const u64 values = subject.measure.values;
-      const u64 count = std::min({Sketch::kMostValues, subject.measure.row_values, values / 2});
-      if (count < Sketch::kLeastValues || counts.at(values) < 2) return;
+      const u64 count = sketch_length(subject, counts);
+      if (count == 0) return;
       std::vector<float> first(count);
       std::vector<float> last(count);
       RelationCall call(*subject.measurer, pool_, workspace, run_.host.notes);

@@ -1,4 +1,5 @@
 // An output of one file.
+#include "storage/disk/new_file.hpp"
 #include "storage/disk/outputs.hpp"
 #include "storage/disk/source.hpp"
 #include "storage/disk/staging.hpp"
@@ -6,63 +7,40 @@
 namespace weightmill {
 namespace {
 
-constexpr std::uint32_t kOwnerBits = 0700;
-constexpr std::uint32_t kGroupBits = 0070;
-constexpr std::uint32_t kOtherBits = 0007;
-constexpr std::uint32_t kReadBits = 0444;
-
 class FileOutput final : public Output {
  public:
   FileOutput(const std::string& path, const OutputRules& rules)
       : replaces_(rules.force),
-        staging_(parent_of(path), name_of(path), path, Shape::kFile, rules) {
-    file_ = NewFile(staging_.path(), path, 0);
-    staging_.hold(file_.file().duplicate());
+        staging_(parent_of(path), name_of(path), path, Shape::kFile, rules),
+        queue_(parent_of(path)),
+        file_(std::make_shared<NewFile>(staging_.path(), path, 0, queue_)) {
+    staging_.hold(file_->file().duplicate());
   }
 
+  u64 prepare(const Outlook& outlook) override {
+    const u64 memory = queue_.prepare(outlook);
+    file_->prepare(std::nullopt);
+    return memory;
+  }
+
+  [[nodiscard]] bool takes_any_order() const override { return queue_.takes_any_order(); }
+
   void commit() override {
-    file_.file().sync();
-    // A file system that uploads on close reports its errors here.
-    file_.file().close();
+    file_->finish();
+    queue_.drain();
     staging_.publish(replaces_);
   }
 
  private:
-  void store(u64 /*file*/, u64 offset, Bytes bytes) override { file_.write_at(offset, bytes); }
+  void store(u64 /*file*/, u64 offset, Bytes bytes) override { file_->write_at(offset, bytes); }
 
   bool replaces_;
   Staging staging_;
-  NewFile file_;
+  DiskQueue queue_;
+  std::shared_ptr<NewFile> file_;
 };
 
 }  // namespace
-
-NewFile::NewFile(const std::string& path, const std::string& target, std::uint32_t flags) {
-  std::uint32_t mode = flags == WM_FILE_EXECUTABLE ? 0777 : 0666;
-  const std::optional<Status> old = status_of(target);
-  if (old) mode &= kOwnerBits | old->mode | (old->mode & kReadBits) >> 2;
-  // The group's bits of a file with an access list are only a bound on what that list grants.
-  if (old && has_access_list(target)) mode &= kOwnerBits;
-  file_ = File(path, Open::kCreate, mode, target);
-  const bool favours_group = (mode & kGroupBits) >> 3 != (mode & kOtherBits);
-  if (!old || !favours_group || file_.status().group == old->group || file_.set_group(old->group))
-    return;
-  // A file system that keeps no modes has none to restrict.
-  static_cast<void>(file_.set_mode(mode & kOwnerBits));
-}
-
-void NewFile::write_at(u64 offset, Bytes bytes) {
-  constexpr u64 kStride = 32 * kMiB;
-  if (offset == position_) {
-    file_.write(bytes);
-    position_ += bytes.size();
-  } else {
-    file_.write_at(offset, bytes);
-  }
-  const u64 from = offset / kStride * kStride;
-  const u64 to = (offset + bytes.size()) / kStride * kStride;
-  if (to > from) file_.start_sync(from, to - from);
-}
 
 void check_file_replaceable(const std::string& path, const OutputRules& rules) {
   if (!link_status_of(path)) return;

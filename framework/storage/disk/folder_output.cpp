@@ -3,6 +3,7 @@
 #include <deque>
 #include <set>
 
+#include "storage/disk/new_file.hpp"
 #include "storage/disk/outputs.hpp"
 #include "storage/disk/staging.hpp"
 
@@ -25,7 +26,8 @@ bool files_are_equal(const std::string& first, const std::string& second, const 
 
 class FolderOutput final : public Output {
  public:
-  FolderOutput(std::string path, const OutputRules& rules) : root_(std::move(path)), rules_(rules) {
+  FolderOutput(std::string path, const OutputRules& rules)
+      : root_(std::move(path)), rules_(rules), queue_(root_) {
     // "new/." names a folder that is yet to be made, and must be renamed into place as "new".
     while (name_of(root()) == "." && root() != parent_of(root())) root_ = parent_of(root());
     if (rules.shared) make_synced_folders(root());
@@ -37,13 +39,18 @@ class FolderOutput final : public Output {
 
   void preserve(const TraitsByPath& traits) override { traits_ = traits; }
 
+  u64 prepare(const Outlook& outlook) override { return queue_.prepare(outlook); }
+  [[nodiscard]] bool takes_any_order() const override { return queue_.takes_any_order(); }
+
   void create(const wm::File& file) override {
     check_relative_path(file.path);
     rules_.poll();
     if (!staging_) start(file.path);
-    Member& member = members_.emplace_back(Member{std::string(file.path), file.size, file.flags});
-    if (const auto* link = first_link_on(member.path, traits_)) {
-      member.is_linked = member.finished = true;
+    Member member{std::string(file.path), file.size, file.flags};
+    const auto* link = first_link_on(member.path, traits_);
+    member.is_linked = link != nullptr;
+    add(member);
+    if (link != nullptr) {
       const auto [kept, is_new] = links_.try_emplace(link->first, Member{link->first, 0, 0});
       if (is_new) make_way_for(kept->second);
       return;
@@ -53,8 +60,9 @@ class FolderOutput final : public Output {
   }
 
   void commit() override {
-    for (const Member& member : members_) {
-      if (!member.finished && !member.is_folder()) {
+    queue_.drain();
+    for (const Filling& member : members_) {
+      if (!member.is_finished && !member.is_linked && !member.is_folder()) {
         fail(WM_FAULT, "the writer left ", quote(member.path), " unfinished");
       }
     }
@@ -77,14 +85,24 @@ class FolderOutput final : public Output {
     std::string path;
     u64 size;
     std::uint32_t flags;
-    u64 written = 0;
-    bool finished = false;
     bool is_linked = false;  // A link stands for it.
-    NewFile file = {};
 
     [[nodiscard]] bool is_folder() const { return flags == WM_FILE_FOLDER; }
     [[nodiscard]] std::string folder() const { return is_folder() ? path : parent_of(path); }
   };
+
+  struct Filling : Member {
+    explicit Filling(const Member& member) : Member(member) {}
+
+    std::mutex mutex;  // Guards the other two.
+    std::shared_ptr<NewFile> file;
+    bool is_finished = false;
+  };
+
+  void add(const Member& member) {
+    const std::scoped_lock lock(members_mutex_);
+    members_.emplace_back(member);
+  }
 
   [[nodiscard]] const std::string& root() const { return root_; }
   [[nodiscard]] std::string target(std::string_view path) const { return join_path(root(), path); }
@@ -221,34 +239,47 @@ class FolderOutput final : public Output {
     }
   }
 
-  void store(u64 file, u64 offset, Bytes bytes) override {
-    if (file >= members_.size() || offset + bytes.size() > members_[file].size) {
+  Filling& declared(u64 file, u64 end) {
+    const std::scoped_lock lock(members_mutex_);
+    if (file >= members_.size() || end > members_[file].size) {
       fail(WM_FAULT, "the writer wrote bytes that it did not declare");
     }
-    Member& member = members_[file];
-    if (member.finished) return;
-    const Traits* traits = traits_of(member.path);
-    if (!member.file.file()) {
-      member.file = NewFile(staged(member.path), target(member.path), member.flags);
-      if (traits) static_cast<void>(member.file.file().set_mode(traits->mode));
-    }
-    member.file.write_at(offset, bytes);
-    member.written += bytes.size();
-    if (member.written < member.size) return;
-    if (traits) static_cast<void>(member.file.file().set_modified(traits->modified));
-    member.file.file().sync();
-    member.file.file().close();
-    member.finished = true;
+    return members_[file];
   }
 
-  [[nodiscard]] bool is_stored(u64 file) const override { return !members_[file].is_linked; }
+  void store(u64 file, u64 offset, Bytes bytes) override {
+    Filling& member = declared(file, offset + bytes.size());
+    std::unique_lock lock(member.mutex);
+    if (member.is_finished || member.is_linked) return;
+    const Traits* traits = traits_of(member.path);
+    if (!member.file) {
+      member.file =
+          std::make_shared<NewFile>(staged(member.path), target(member.path), member.flags, queue_);
+      if (traits) static_cast<void>(member.file->file().set_mode(traits->mode));
+      member.file->prepare(member.size);
+    }
+    const std::shared_ptr<NewFile> open = member.file;
+    lock.unlock();
+    if (open->write_at(offset, bytes) < member.size) return;
+    lock.lock();
+    if (std::exchange(member.is_finished, true)) return;
+    member.file.reset();
+    open->finish(traits ? std::optional(traits->modified) : std::nullopt);
+  }
+
+  [[nodiscard]] bool is_stored(u64 file) const override {
+    const std::scoped_lock lock(members_mutex_);
+    return !members_[file].is_linked;
+  }
 
   std::string root_;
   OutputRules rules_;
   bool merging_ = false;
   std::optional<Staging> staging_;
   TraitsByPath traits_;
-  std::deque<Member> members_;
+  DiskQueue queue_;
+  mutable std::mutex members_mutex_;  // Guards the list while files are written.
+  std::deque<Filling> members_;
   std::map<std::string, Member> links_;
   std::set<std::string> folders_;
   std::set<std::string> checked_folders_;

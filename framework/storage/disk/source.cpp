@@ -89,6 +89,20 @@ void DiskSource::read(u64 offset, Buffer into) const {
   if (reopened) require_same(reopened);
 }
 
+// The kernel frees only whole runs of pages, and other threads may still be a little behind.
+void DiskSource::let_go(wm_extent extent) const {
+  constexpr u64 kStride = 8 * kMiB;
+  const auto behind = [](u64 offset) {
+    return std::max(offset / kStride, u64{1}) * kStride - kStride;
+  };
+  const u64 from = behind(extent.offset);
+  const u64 end = extent.offset + extent.size;
+  const u64 to = end == size() ? end : behind(end);
+  if (to == from) return;
+  const File reopened = held_ ? File() : reopen();
+  (held_ ? held_ : reopened).drop_pages(from, to - from);
+}
+
 // Renaming or unlinking a file that is held moves its change time, and none of its bytes.
 void DiskSource::require_unchanged() const {
   if (!held_) return;

@@ -20,6 +20,7 @@ class DiskSource final : public Source {
 
   [[nodiscard]] u64 size() const override;
   void read(u64 offset, Buffer into) const override;
+  void let_go(wm_extent extent) const override;
   [[nodiscard]] std::string location() const override;
   [[nodiscard]] u64 version() const override { return version_of(status_); }
   [[nodiscard]] bool is_same_file(const Source& other) const override;

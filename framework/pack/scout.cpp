@@ -1,0 +1,134 @@
+// A probe reads one long stretch, and a short piece at every such length before it. Whatever the
+// distance of a copy that the stretch lies in, one piece then lies in its source:
+//
+//     ..#.......#.......#....|..........########....
+//        pieces              ^ its chunk starts  stretch
+#include "pack/scout.hpp"
+
+#include <algorithm>
+
+#include "model/read_hints.hpp"
+#include "pack/forecast.hpp"
+#include "pack/landmarks.hpp"
+#include "pack/phrases.hpp"
+#include "program/coder_stage.hpp"
+
+namespace weightmill {
+namespace {
+
+// Tuned: time against certainty.
+constexpr u64 kScoutProbes = 24;
+constexpr u64 kPiecesInWindow = 32;
+constexpr u64 kProbePiece = kKiB;
+
+struct Probe {
+  std::vector<Range> stretch;
+  std::vector<Range> outer_pieces;  ///< In earlier chunks.
+  std::vector<Range> inner_pieces;
+  Scouting found{};
+};
+
+/// The chunks, end to end.
+class ChunkRow {
+ public:
+  explicit ChunkRow(std::span<const PlannedChunk* const> chunks) : chunks_(chunks) {
+    for (const PlannedChunk* chunk : chunks) starts_.push_back(starts_.back() + chunk->size);
+  }
+
+  [[nodiscard]] u64 size() const { return starts_.back(); }
+  [[nodiscard]] u64 start_of_chunk_at(u64 place) const { return starts_[chunk_at(place)]; }
+
+  void add_ranges(u64 start, u64 end, std::vector<Range>& ranges) const {
+    for (u64 index = chunk_at(start); start < std::min(end, size()); start = starts_[++index]) {
+      const PlannedChunk& chunk = *chunks_[index];
+      ranges.push_back({chunk.span->file(), 0, chunk.offset + start - starts_[index],
+                        std::min(end, starts_[index + 1]) - start});
+    }
+  }
+
+ private:
+  [[nodiscard]] u64 chunk_at(u64 place) const {
+    return std::ranges::upper_bound(starts_, place) - starts_.begin() - 1;
+  }
+
+  std::span<const PlannedChunk* const> chunks_;
+  std::vector<u64> starts_{0};
+};
+
+/// Every other probe is moved to the start of its chunk, where a cut loses the nearest repeats.
+Probe place_probe(u64 number, const ChunkRow& row, u64 window) {
+  const u64 length = std::max(kProbePiece, window / kPiecesInWindow);
+  const u64 place = row.size() / (2 * kScoutProbes) * (2 * number + 1);
+  const u64 cut = row.start_of_chunk_at(place);
+  const u64 start = number % 2 == 0 ? cut : place;
+  Probe probe;
+  for (u64 back = kPiecesInWindow + 1; back > 0; --back) {
+    // The nearest piece ends where the stretch starts.
+    const u64 distance = (back - 1) * length + kProbePiece;
+    if (distance > start) continue;
+    const u64 end = start - distance + kProbePiece;
+    row.add_ranges(start - distance, end, end <= cut ? probe.outer_pieces : probe.inner_pieces);
+  }
+  row.add_ranges(start, start + length + kProbePiece, probe.stretch);
+  return probe;
+}
+
+/// End to end, in the workspace's scratch memory.
+Bytes read_all(const std::vector<Range>& ranges, const Input& input, Workspace& workspace) {
+  u64 size = 0;
+  for (const Range& range : ranges) size += range.size;
+  const Buffer bytes = workspace.coder.scratch().allocate(size);
+  Buffer rest = bytes;
+  for (const Range& range : ranges) {
+    input.read(range.index, range.offset, rest.first(range.size), workspace);
+    rest = rest.subspan(range.size);
+  }
+  return bytes;
+}
+
+Scouting run_probe(const Probe& probe, u64 window, const Input& input, Workspace& workspace) {
+  Arena& scratch = workspace.coder.scratch();
+  const Arena::Frame frame(scratch);
+  const auto landmarks_in = [&](const std::vector<Range>& pieces) {
+    return landmarks_of(read_all(pieces, input, workspace), kLandmarkSpacing);
+  };
+  const std::vector<u64> outer = landmarks_in(probe.outer_pieces);
+  const std::vector<u64> inner = landmarks_in(probe.inner_pieces);
+  const Bytes stretch = read_all(probe.stretch, input, workspace);
+  const std::vector<u64> own = landmarks_of(stretch, kLandmarkSpacing);
+  const auto is_own = [&](u64 landmark) { return std::ranges::binary_search(own, landmark); };
+  const bool has_repeats = std::ranges::any_of(outer, is_own);
+  const auto [size, by_bytes] = forecast_size({.bytes = stretch}, {16, 1}, scratch);
+  const u64 least = std::min(size, size_by_phrases(stretch, window, by_bytes, scratch));
+  return {has_repeats,
+          has_repeats || std::ranges::any_of(inner, is_own) || least < by_bytes - by_bytes / 32};
+}
+
+}  // namespace
+
+Scouting scout(std::span<const PlannedChunk* const> chunks, u64 window, const Input& input,
+               Run& run) {
+  const ChunkRow row(chunks);
+  std::vector<Probe> probes;
+  ReadHints hints(input);
+  for (u64 number = 0; number < kScoutProbes; ++number) {
+    const Probe& probe = probes.emplace_back(place_probe(number, row, window));
+    for (const auto* ranges : {&probe.outer_pieces, &probe.inner_pieces, &probe.stretch}) {
+      for (const Range& range : *ranges) hints.add(range.index, range.offset, range.size);
+    }
+  }
+  hints.give();
+  for_each_index(run, kScoutProbes, input.read_memory() + window / 8,
+                 [&](u64 number, Workspace& workspace) {
+                   probes[number].found = run_probe(probes[number], window, input, workspace);
+                 });
+  // One hit may be a header or a few rows of padding, which are nothing to a large model.
+  constexpr u64 kLargeInput = 32 * kMiB;
+  const auto is_common = [&](bool Scouting::*finding) {
+    return std::ranges::count_if(probes, [&](const Probe& one) { return one.found.*finding; }) >=
+           (row.size() < kLargeInput ? 1 : 2);
+  };
+  return {is_common(&Scouting::has_repeats), is_common(&Scouting::has_patterns)};
+}
+
+}  // namespace weightmill

@@ -1,0 +1,98 @@
+"""No data makes a model lose to plain zstd. tests/slow has a wider sweep."""
+
+import awkward
+import numpy as np
+import pytest
+from models import flip, folder_of, noise, recipe_in, state_of, weights
+
+KIB, MIB = 1 << 10, 1 << 20
+
+
+def steps_in(wm, archive):
+    return {plugin["name"] for plugin in wm.json("inspect", archive)["archives"][0]["plugins"]}
+
+
+def packed(wm, source, *options):
+    archive = source.with_suffix(".mill")
+    wm("pack", source, "-o", archive, "--force", *options)
+    return archive
+
+
+@pytest.mark.parametrize("kind", awkward.KINDS)
+def test_neither_recipe_is_much_larger_than_zstd(wm, tmp_path, kind):
+    files = awkward.files_of(kind, 0, 64 * KIB, 128 * KIB)
+    assert awkward.excesses(wm.program, files, tmp_path) == {}
+
+
+@pytest.mark.parametrize(("forecast", "step"), [(3, "zstd"), (90, "entropy")])
+def test_a_trial_runs_only_if_its_forecast_saves_enough(wm, tmp_path, forecast, step):
+    rules = f'[[rule]]\ntrial = true\nforecast = {forecast}\nsteps = [{{ use = "zstd" }}]\n'
+    recipe = recipe_in(tmp_path, rules + '[[rule]]\nsteps = [{ use = "entropy" }]')
+    half = bytes(byte & 127 for byte in noise(50_000))
+    source = folder_of(tmp_path / "in", {"twice": half * 2})
+    assert steps_in(wm, packed(wm, source, "--recipe", recipe)) == {step}
+
+
+def test_ordinary_weights_meet_no_general_codec(wm, tmp_path):
+    source = folder_of(tmp_path / "in", {"m.safetensors": {"w": weights(0, (512, 512))}})
+    options = ["--recipe", "default", "--repeats", 1, "--breakdown", "step"]
+    rows = wm.json("bench", source, *options)["results"]
+    steps = next(row for row in rows if row["recipe"] == "default")["breakdown"]["step"]
+    assert {step["step"] for step in steps if step["type"] == "bf16"} == {"float-model", "widened"}
+
+
+def test_the_scout_finds_a_period_near_the_window(wm, tmp_path):
+    period = 1_900_001
+    source = folder_of(tmp_path / "in", {"tiled.dat": noise(period) * 3})
+    assert packed(wm, source).stat().st_size < 1.01 * period
+
+
+def test_short_phrases_from_a_large_stock_are_seen_in_a_large_input(wm, tmp_path):
+    stock = np.frombuffer(noise(7 * 20_000), np.uint8).reshape(-1, 7)
+    phrases = np.random.default_rng(0).choice(stock, 17 * MIB // 7)
+    source = folder_of(tmp_path / "in", {"m.safetensors": {"w": phrases}})
+    assert packed(wm, source).stat().st_size < 0.6 * phrases.size
+
+
+@pytest.fixture
+def chain(tmp_path):
+    """Each file repeats the half of the one before it that was new."""
+    halves = [noise(16 * KIB, seed) for seed in range(13)]
+    return folder_of(tmp_path / "in", {f"{i:02}": halves[i] + halves[i + 1] for i in range(12)})
+
+
+@pytest.mark.parametrize(("depth", "halves"), [(0, 24), (1, 18), (3, 15)])
+def test_a_chain_of_repeats_is_no_deeper_than_the_recipe_allows(wm, tmp_path, chain, depth, halves):
+    rules = '[[rule]]\nsteps = [{ use = "zstd", context = "@earlier" }]'
+    recipe = recipe_in(tmp_path, rules, top=f'window = "1M"\ndepth = {depth}')
+    assert packed(wm, chain, "--recipe", recipe).stat().st_size // (16 * KIB) == halves
+
+
+def test_repeats_are_the_same_on_any_threads_and_come_back_from_a_pipe(wm, tmp_path, chain):
+    one, many = (wm("pack", chain, "-o", "-", "-j", n, binary=True).stdout for n in (1, 5))
+    assert one == many
+    wm("unpack", "-", "-o", tmp_path / "out", input=one)
+    assert state_of(tmp_path / "out") == state_of(chain)
+
+
+def test_damage_to_a_lender_loses_only_its_chain(wm, tmp_path, chain):
+    archive = packed(wm, chain)
+    flip(archive, archive.read_bytes().index(noise(16 * KIB, 0)[:64]))
+    wm("unpack", archive, "-o", tmp_path / "out", "--salvage", status=1)
+    whole, restored = state_of(chain), state_of(tmp_path / "out")
+    assert [name for name in sorted(whole) if restored.get(name) != whole[name]] == [
+        "00",
+        "01",
+        "02",
+        "03",
+        "04",
+    ]
+
+
+def test_a_tensor_that_repeats_itself_can_still_lend_to_a_relation(wm, tmp_path):
+    tiled = np.tile(weights(0, (50, 256), np.float32), (6, 1))
+    files = {"a.safetensors": {"w": tiled}, "b.safetensors": {"w": tiled.astype(np.float16)}}
+    source = folder_of(tmp_path / "in", files)
+    archive = packed(wm, source, "--set", "chunk_size=64K")
+    assert archive.stat().st_size < tiled.nbytes / 4
+    wm("verify", archive, "--against", source)

@@ -55,7 +55,7 @@ int run_list(const Arguments& arguments, Console& console) {
   const Options options = arguments.options(console);
   const Names& inputs = arguments.inputs();
   std::vector<FileInfo> files =
-      list({inputs, arguments.list("include"), arguments.list("exclude")}, options);
+      list_files({inputs, arguments.list("include"), arguments.list("exclude")}, options);
   std::set<std::string> paths;
   for (const FileInfo& file : files) paths.insert(file.path);
   std::vector<MemberInfo> members;

@@ -155,17 +155,17 @@ int run_plugins(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command plugins_command() {
-  return {
-      "plugins",
-      "List the plugins, show what one declares, or check a library",
-      "[NAME] | check LIBRARY [NAME]...",
-      "  weightmill plugins\n"
-      "  weightmill plugins zstd\n"
-      "  weightmill plugins check build/mine.so\n",
-      {{"set", "PLUGIN.PARAM=VALUE", "check with this value in place of the default", true},
-       {"sample", "FILE", "a small valid file: readers get it damaged, others as a model", true},
-       {"timeout", "SECONDS", "how long a case may take before it is a hang (default: 30)"}},
-      run_plugins};
+  return {"plugins",
+          "List the plugins, show what one declares, or check a library",
+          "[NAME] | check LIBRARY [NAME]...",
+          "  weightmill plugins\n"
+          "  weightmill plugins zstd\n"
+          "  weightmill plugins check build/mine.so\n",
+          {{"set", "PLUGIN.PARAM=VALUE", "check with this value in place of the default", true},
+           {"sample", "FILE", "a small valid file, which readers get damaged; or a storage's URL",
+            true},
+           {"timeout", "SECONDS", "how long a case may take before it is a hang (default: 30)"}},
+          run_plugins};
 }
 
 }  // namespace weightmill::cli

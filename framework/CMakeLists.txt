@@ -69,12 +69,23 @@ target_include_directories(weightmill_c PRIVATE . INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/sdk/include>
   $<INSTALL_INTERFACE:include>)
-target_link_libraries(weightmill_c PRIVATE weightmill_library)
 # A RUNPATH would hide the RPATH of a Python that loads this. Under conda we would then load the
 # system's libstdc++, and a PyTorch that is imported after us would find it too old.
 target_link_options(weightmill_c PRIVATE
   LINKER:--disable-new-dtags "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/c/exports.map")
 
-install(TARGETS weightmill_library weightmill_c EXPORT weightmill
+if(WEIGHTMILL_PORTABLE)
+  # It has no C++ library (see cmake/Portable.cmake), so the C library holds the host.
+  target_link_libraries(weightmill_c PRIVATE weightmill_core)
+  target_link_options(weightmill_c PRIVATE LINKER:-z,nodelete)
+  set_target_properties(weightmill_library PROPERTIES EXCLUDE_FROM_ALL ON)
+  set(libraries weightmill_c)
+  set(headers PATTERN *.hpp EXCLUDE)
+else()
+  target_link_libraries(weightmill_c PRIVATE weightmill_library)
+  set(libraries weightmill_library weightmill_c)
+  set(headers)
+endif()
+install(TARGETS ${libraries} EXPORT weightmill
   LIBRARY DESTINATION lib COMPONENT runtime NAMELINK_COMPONENT development)
-install(DIRECTORY include/ DESTINATION include COMPONENT development)
+install(DIRECTORY include/ DESTINATION include COMPONENT development ${headers})

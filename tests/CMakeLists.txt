@@ -19,12 +19,13 @@ set_target_properties(fault-shim PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_B
 
 add_subdirectory(plugins)
 
-# The part of those that races.sh runs, which builds in a fraction of the time.
+# What races.sh runs, which builds in a fraction of the time.
 if(WEIGHTMILL_SANITIZE STREQUAL thread)
   add_executable(thread-tests unit/main.cpp unit/executor_test.cpp unit/threads_test.cpp)
   target_compile_definitions(thread-tests PRIVATE BOOST_TEST_DYN_LINK)
   target_link_libraries(thread-tests PRIVATE weightmill_core Boost::unit_test_framework)
-  foreach(plugin byte-planes files safetensors tar zstd)
+  add_dependencies(thread-tests weightmill)
+  foreach(plugin byte-planes delta files https safetensors tar zstd)
     add_dependencies(thread-tests plugin-${plugin})
   endforeach()
 endif()

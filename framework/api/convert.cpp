@@ -148,6 +148,20 @@ void keep_intact_files(Conversion& conversion, Run& run) {
   input = input.subset(intact);
 }
 
+/// The output, or the files in its folder that a restore will replace. A remote folder is not
+/// searched, which would take a request for each file.
+std::vector<Place> files_in_the_way(const WriteJob& job, const Place& output) {
+  if (output.is(Presence::kFile)) return {output};
+  const bool restores = purpose_of(job.recipe.writer_table()) == Purpose::kRestore;
+  if (!restores || !output.is(Presence::kFolder) || !output.entry()) return {};
+  std::vector<Place> places;
+  for (const FileEntry& file : job.input.catalog.files) {
+    Place place = output.under(file.path);
+    if (place.is(Presence::kFile)) places.push_back(std::move(place));
+  }
+  return places;
+}
+
 }  // namespace
 
 const char* version() { return WEIGHTMILL_VERSION; }
@@ -197,7 +211,10 @@ Conversion prepare(const ConvertRequest& request, const Names& base, Run& run) {
   if (needs == WM_NEEDS_RECORDS) warn_of_plain_files(conversion.input, run.host.notes);
   warn_of_idle_globs(request.tensors, conversion.input, run.host);
   if (request.salvage) keep_intact_files(conversion, run);
-  if (needs != WM_NEEDS_RECORDS) return conversion;
+  if (needs != WM_NEEDS_RECORDS) {
+    if (request.part && request.part->count > 1) drop_links_to_folders(conversion.input.catalog);
+    return conversion;
+  }
   if (request.preserve) {
     take_traits(conversion.input, run.host.notes);
   } else {
@@ -214,7 +231,7 @@ Conversion prepare(const ConvertRequest& request, const Names& base, Run& run) {
 void write_to(const WriteJob& job, const std::string& path, const ConvertRequest& request, Run& run,
               ConvertResult& result) {
   OutputRules rules{request.force, request.part.has_value(), job.input.protected_files(),
-                    [&run] { run.report(); }};
+                    [&run] { run.report(); }, job.input.catalog.total_bytes()};
   if (job.bases.model != nullptr) {
     for (const SourceSet* files : job.bases.model->input().protected_files()) {
       rules.inputs.push_back(files);
@@ -223,11 +240,11 @@ void write_to(const WriteJob& job, const std::string& path, const ConvertRequest
   const wm_writer& writer = job.recipe.writer_table();
   const Place place = run.host.storages[path];
   WriteJob guarded = job;
-  HeldLock lock;
-  if (request.force && place.is(Presence::kFile)) {
-    check_replacing(place, false, run);
-    guarded.before_commit = [&] { lock = check_replacing(place, true, run); };
-  }
+  const std::vector<Place> replaced =
+      request.force ? files_in_the_way(job, place) : std::vector<Place>();
+  check_replacing(replaced, false, run);
+  std::vector<HeldLock> locks;
+  guarded.before_commit = [&] { locks = check_replacing(replaced, true, run); };
   const Shape shape = writer.writes_folder != 0 ? Shape::kFolder : Shape::kFile;
   const std::unique_ptr<Output> output =
       shape == Shape::kFolder && (writer.flags & WM_WRITER_ONE_MODEL) != 0

@@ -69,7 +69,8 @@ class Forecast {
       if (related != nullptr)
         text += ", or if smaller " + describe(related->steps.front().settings);
       for (const Rule& rule : recipe_.rules) {
-        if (rule.trial && (may_borrow || !borrows_base(rule.steps)) &&
+        if (rule.trial && rule.forecast == 0 && (may_borrow || !borrows_base(rule.steps)) &&
+            (!plan.repeats.empty() || !borrows(rule.steps, kEarlierStream)) &&
             matches(rule.match, span.segments.front(), input_.catalog)) {
           text += ", or if smaller " + steps[&rule];
         }

@@ -76,17 +76,17 @@ void join_family(Conversion& conversion, const ConvertRequest& request, bool has
                      ": restoring it will take --family, and remove will not know of it"));
 }
 
-HeldLock check_replacing(const Place& place, bool for_good, Run& run) {
+std::vector<HeldLock> check_replacing(const std::vector<Place>& places, bool for_good, Run& run) {
   const Host& host = run.host;
-  const bool has_joined = !host.family.empty() && lies_in(place, host.storages[host.family]);
+  const bool has_joined = !host.family.empty() && places.size() == 1 &&
+                          lies_in(places.front(), host.storages[host.family]);
   std::vector<HeldLock> locks;
-  if (for_good && !has_joined) locks = lock_families_of({place}, run);
-  for (const Loss& loss :
-       losses_of({place}, has_joined ? Search::kThorough : Search::kQuick, run)) {
+  if (for_good && !has_joined) locks = lock_families_of(places, run);
+  for (const Loss& loss : losses_of(places, has_joined ? Search::kThorough : Search::kQuick, run)) {
     if (loss.is_in_family || has_joined) fail(WM_USAGE, "--force: ", loss.sentence);
     run.host.notes.add(cat("warning: ", loss.sentence));
   }
-  return locks.empty() ? nullptr : locks.front();
+  return locks;
 }
 
 }  // namespace weightmill

@@ -11,8 +11,9 @@ bool joins_family(const Conversion& conversion, const ConvertRequest& request, R
 void join_family(Conversion& conversion, const ConvertRequest& request, bool has_named_base,
                  Run& run);
 
-/// Fails if `place` is an archive that others in its folder need, or only warns if they were packed
-/// with a named base and no family is named. With `for_good`, that stays so until the lock ends.
-HeldLock check_replacing(const Place& place, bool for_good, Run& run);
+/// Fails if any of `places` is an archive that others in its folder need. If those were packed with
+/// a named base and no family is named, it only warns: any copy of that base will do for them, and
+/// there may be one anywhere. With `for_good`, that stays so until the locks end.
+std::vector<HeldLock> check_replacing(const std::vector<Place>& places, bool for_good, Run& run);
 
 }  // namespace weightmill

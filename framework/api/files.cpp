@@ -21,7 +21,7 @@ void announce_files(const Input& input, const Options& options) {
   for (const FileInfo& file : files_of(input)) options.on_file(file);
 }
 
-std::vector<FileInfo> list(const ListRequest& request, const Options& options) {
+std::vector<FileInfo> list_files(const ListRequest& request, const Options& options) {
   Host host(options);
   Run run(host, options);
   return run.perform([&] {

@@ -1,9 +1,45 @@
 #include "api/removal.hpp"
 
+#include <set>
+
 #include "api/dependants.hpp"
 #include "model/open/open.hpp"
 
 namespace weightmill {
+namespace {
+
+/// None if there is no archive that can be read.
+std::deque<FileEntry> files_in(const std::string& path, Share share, Run& run) {
+  if (!run.host.storages[path].is(Presence::kFile)) return {};
+  try {
+    Input old = open_input({.paths = {path}, .purpose = Purpose::kList, .part = share}, run);
+    if (!old.archives.empty()) return std::move(old.catalog.files);
+  } catch (const Error& error) {
+    if (error.status() != WM_DAMAGED) throw;
+  }
+  return {};
+}
+
+}  // namespace
+
+// Files are told by their last names, since a folder's own name is kept only among several.
+void refuse_remains(const Input& input, const Names& outputs, Run& run) {
+  std::multiset<std::pair<std::string, u64>> unmatched;
+  for (const FileEntry& file : input.catalog.files) {
+    if (file.flags != WM_FILE_FOLDER) unmatched.emplace(name_of(file.path), file.size);
+  }
+  std::string loss;
+  for (u64 index = 0; index < outputs.size(); ++index) {
+    for (const FileEntry& file : files_in(outputs[index], {index + 1, outputs.size()}, run)) {
+      if (file.flags == WM_FILE_FOLDER || unmatched.extract({name_of(file.path), file.size}))
+        continue;
+      if (loss.empty()) loss = cat(quote(outputs[index]), ": it holds ", quote(file.path));
+    }
+  }
+  if (loss.empty() || !unmatched.empty()) return;
+  fail(WM_USAGE, "--rm will not replace ", loss, " as well as the input's files, which may be ",
+       "what an earlier --rm left. If it is not needed, delete it first");
+}
 
 void check_removal(const Conversion& conversion, const ConvertRequest& request, Run& run) {
   const Host& host = run.host;
@@ -30,6 +66,7 @@ void check_removal(const Conversion& conversion, const ConvertRequest& request, 
   if (conversion.input.provenance->excluded_in_archives != 0) {
     refuse("would delete an archive of which some files are left out");
   }
+  if (request.volume_size == 0) refuse_remains(conversion.input, {request.output}, run);
 }
 
 void remove_sources(const Input& input, const ConvertRequest& request, const Names& outputs,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/fingerprints.hpp"
+#include "api/removal.hpp"
 #include "archive/volumes.hpp"
 #include "base/limits.hpp"
 #include "model/feed/file_feed.hpp"
@@ -71,6 +72,18 @@ struct FinishedVolume {
   Fingerprints listed;
 };
 
+bool has_same_entries(const Catalog& ours, const Catalog& theirs) {
+  const auto is_same_file = [](const FileEntry& a, const FileEntry& b) {
+    return std::tie(a.path, a.size, a.flags) == std::tie(b.path, b.size, b.flags);
+  };
+  const auto has_same_traits = [](const auto& a, const auto& b) {
+    return std::tie(a.first, a.second.mode, a.second.modified, a.second.link) ==
+           std::tie(b.first, b.second.mode, b.second.modified, b.second.link);
+  };
+  return std::ranges::equal(ours.files, theirs.files, is_same_file) &&
+         std::ranges::equal(ours.traits, theirs.traits, has_same_traits);
+}
+
 /// The archive at `path`, if it is this volume, packed the same way from the same bytes, and still
 /// decodes to them.
 std::optional<FinishedVolume> find_finished(const std::string& path, const WriteJob& job,
@@ -86,14 +99,13 @@ std::optional<FinishedVolume> find_finished(const std::string& path, const Write
                               run);
     if (packed.archives.empty()) return std::nullopt;
     const std::optional<Volume>& theirs = packed.archives.front()->layout().volume;
-    const auto is_same_file = [](const FileEntry& a, const FileEntry& b) {
-      return a.path == b.path && a.size == b.size && a.flags == b.flags;
-    };
     if (!theirs || theirs->index != ours.index || theirs->recipe != ours.recipe ||
         theirs->fingerprints.size() != ours.fingerprints.size() ||
-        !std::ranges::equal(packed.catalog.files, job.input.catalog.files, is_same_file)) {
+        !has_same_entries(packed.catalog, job.input.catalog)) {
       return std::nullopt;
     }
+    const bool is_in_family = !packed.archives.front()->layout().bases.empty();
+    if (is_in_family && run.host.family.empty()) return std::nullopt;
     if (!packed.base) attach_base(packed, base);
     const auto compare = [&](const Range& holds, Bytes bytes, Workspace& workspace) {
       const Arena::Frame frame(workspace.coder.scratch());
@@ -143,6 +155,7 @@ class VolumeWriter {
   }
 
   void write(ConvertResult& result) {
+    if (request_.remove_sources) refuse_remains(conversion_.input, all_paths(), run_);
     if (!request_.part) find_volumes_to_keep();
     for (volume_.index = 1; volume_.index <= count_; ++volume_.index) {
       if (!volume_is_wanted(volume_.index, request_.part)) continue;
@@ -173,6 +186,12 @@ class VolumeWriter {
     return request_.part
                ? request_.output
                : volume_path(request_.output, volume_, conversion_.recipe.wrap.has_value());
+  }
+
+  Names all_paths() {
+    Names paths;
+    for (volume_.index = 1; volume_.index <= count_; ++volume_.index) paths.push_back(path());
+    return paths;
   }
 
   void require_force() const {

@@ -12,12 +12,25 @@
 
 namespace weightmill {
 
+/// What describing a file came to besides its tensors and attributes. An archive stores it, so that
+/// readers who would only say the same need not see the file again.
+struct Verdict {
+  struct Omitted {
+    std::string tensor;
+    std::string cause;
+  };
+
+  std::uint32_t judges = 0;  ///< A hash of who gave it. 0 if it holds for nobody.
+  std::vector<Omitted> omitted = {};
+};
+
 struct FileEntry {
   std::string path;
   u64 size = 0;
   std::uint32_t flags = 0;
   std::string reader = {};
   std::optional<Digest> sha256 = {};
+  Verdict verdict = {};
 
   [[nodiscard]] wm::File view() const;
 };
@@ -115,7 +128,7 @@ class Catalog {
   std::deque<TensorEntry> tensors;
   std::deque<AttributeEntry> attributes;
   TraitsByPath traits;  ///< Of the files and the folders on their paths, if they are preserved.
-  // No manifest holds these two: readers say them again of an archive's files.
+  // No manifest holds these two. They follow from the files' verdicts and from linking.
   std::deque<TiledEntry> tiled;
   std::deque<Omission> omissions;
 

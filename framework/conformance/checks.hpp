@@ -36,5 +36,7 @@ void check_view(const Settings& settings, const std::vector<Sample>& samples, Jo
 void check_writer(const Settings& settings, const std::vector<Sample>& samples, Journal& journal);
 void check_relation(const Settings& settings, const std::vector<Sample>& samples, Journal& journal);
 void check_convention(const Plugin& plugin, const std::vector<Sample>& samples, Journal& journal);
+/// It reads those of the URLs that have its schemes.
+void check_storage(const Plugin& plugin, const Names& urls, Journal& journal);
 
 }  // namespace weightmill::conformance

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/paths.hpp"
 #include "conformance/checks.hpp"
 #include "os/file.hpp"
 
@@ -60,6 +61,7 @@ void check_role(const PluginCheckRequest& request, const std::vector<Sample>& sa
   if (kind == "view") check_view(settings, samples, journal);
   if (kind == "writer") check_writer(settings, samples, journal);
   if (kind == "convention") check_convention(plugin, samples, journal);
+  if (kind == "storage") check_storage(plugin, request.samples, journal);
 }
 
 Sample read_sample(const std::string& path) {
@@ -94,7 +96,9 @@ std::vector<Variant> variants_of(const Settings& settings) {
 std::vector<PluginVerdict> check_plugins(const PluginCheckRequest& request) {
   using conformance::Journal;
   std::vector<conformance::Sample> samples;
-  for (const std::string& path : request.samples) samples.push_back(conformance::read_sample(path));
+  for (const std::string& path : request.samples) {
+    if (scheme_of(path).empty()) samples.push_back(conformance::read_sample(path));
+  }
 
   const conformance::Outcome listing = conformance::run_in_child(
       request, [&](Journal& journal) { conformance::list_checks(request, journal); });

@@ -31,11 +31,17 @@ Data make_data(Pattern pattern, u64 size, u64 block_bytes, u64 seed) {
     // One in 256 is an outlier, as the escapes of a coder need.
     byte = static_cast<std::uint8_t>(word >> 56 != 0 ? value : word);
   }
+  constexpr u64 kValues = 12;
+  for (u64 at = kValues * block_bytes; pattern == Pattern::kFewValues && at + block_bytes <= size;
+       at += block_bytes) {
+    std::copy_n(&data[next_random(seed) % kValues * block_bytes], block_bytes, &data[at]);
+  }
   return data;
 }
 
 std::string describe_data(Pattern pattern, u64 size) {
-  constexpr std::array kNames{" constant", " skewed", " random", " float-like", " code-like"};
+  constexpr std::array kNames{" constant",   " skewed",    " random",
+                              " float-like", " code-like", " repeating"};
   return cat(size, kNames[static_cast<std::size_t>(pattern)], size == 1 ? " byte" : " bytes");
 }
 

@@ -14,7 +14,8 @@ enum class Pattern {
   kSkewed,  ///< Each byte of a block lies near a value of its own.
   kRandom,
   kNumbers,  ///< Like floats: random but for the last byte of each block.
-  kCodes     ///< Like quantised weights: small numbers whose low bits are random.
+  kCodes,
+  kFewValues  ///< Like quantised weights: small numbers whose low bits are random.
 };
 
 /// Constant, skewed and random in turn.

@@ -33,7 +33,8 @@ class EncodeCall : public GuardedCall {
                  allocate,
                  emit,
                  set_header,
-                 wm::to_abi(given.terms.empty() ? Bytes() : readable(given.terms, "the terms"))};
+                 wm::to_abi(given.terms.empty() ? Bytes() : readable(given.terms, "the terms")),
+                 [](wm_call* /*call*/, u64 /*size*/) {}};
   }
 
   [[nodiscard]] const wm_encoding* encoding() const { return &encoding_; }
@@ -81,6 +82,35 @@ class EncodeCall : public GuardedCall {
   Encoded encoded_;
 };
 
+/// Holds a step to its word on what is restored.
+class DecodeCall : public GuardedCall {
+ public:
+  using GuardedCall::GuardedCall;
+
+  void watch(Bytes first_input) { first_input_ = first_input; }
+
+  static void progress(wm_call* call, u64 size) {
+    serve<DecodeCall>(call, [&](DecodeCall& self) {
+      const Bytes input = self.first_input_;
+      if (size > input.size())
+        weightmill::fail(WM_FAULT, "it reports progress past its input's end");
+      if (size <= self.final_.size()) return;
+      const Bytes added = input.first(size).subspan(self.final_.size());
+      self.final_.insert(self.final_.end(), added.begin(), added.end());
+    });
+  }
+
+  void check_progress() const {
+    if (!same_bytes(final_, first_input_.first(final_.size()))) {
+      weightmill::fail(WM_FAULT, "it changed bytes after it had reported them as restored");
+    }
+  }
+
+ private:
+  Bytes first_input_;
+  Data final_;
+};
+
 }  // namespace
 
 StepDriver::StepDriver(const Plugin& plugin, Rig& rig)
@@ -108,7 +138,7 @@ Names StepDriver::promised_names(const StepCase& given) {
 
 std::vector<Data> StepDriver::decode(const StepCase& given, const Encoded& encoded,
                                      Conditions conditions, std::uint32_t wire_version) {
-  GuardedCall call(plugin_, nullptr, rig_, conditions);
+  DecodeCall call(plugin_, nullptr, rig_, conditions);
   const auto lend = [&](const std::vector<Data>& all, const char* what) {
     std::vector<wm_bytes> lent;
     lent.reserve(all.size());
@@ -129,8 +159,11 @@ std::vector<Data> StepDriver::decode(const StepCase& given, const Encoded& encod
                              wm::to_abi(call.readable(encoded.header, "the header")),
                              streams.data(),
                              contexts.data(),
-                             inputs.data()};
+                             inputs.data(),
+                             DecodeCall::progress};
+  call.watch(wm::from_abi(inputs.front()));
   if (!call.conclude(step_.decode(&call, state_, &decoding))) damaged("it declined to decode");
+  call.check_progress();
   std::vector<Data> restored;
   restored.reserve(inputs.size());
   for (const wm_buffer input : inputs) restored.emplace_back(input.data, input.data + input.size);

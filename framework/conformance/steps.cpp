@@ -90,6 +90,9 @@ class StepChecker {
     }
     try_case(variant, types_.front(), in_rows(Pattern::kNumbers, 260 * kKiB, types_.front()),
              false);
+    for (const Type& type : types_) {
+      try_case(variant, type, in_rows(Pattern::kFewValues, 8 * kKiB, type), false);
+    }
   }
 
   void try_variant(const Variant& variant) {

@@ -71,8 +71,8 @@ class WriteCall : public GuardedCall {
       add_range({file, 0, 0, catalog_.files[file].size});
     }
     const wm_writing table{
-        sizeof(wm_writing), catalog_table(), nullptr, nullptr, 0,     next,  pull,
-        digest_files,       manifest,        summary, create,  write, alias, omit};
+        sizeof(wm_writing), catalog_table(), nullptr, nullptr, 0,     next, pull,   digest_files,
+        manifest,           summary,         create,  write,   alias, omit, nullptr};
     if (!conclude(writer_.write(this, &table))) weightmill::fail(WM_FAULT, "it declined");
     take_piece_back();
     if ((is_fed() && !ranges_.empty()) || (needs(WM_NEEDS_RECORDS) && framing_.size() != 2)) {
@@ -145,7 +145,7 @@ class WriteCall : public GuardedCall {
                             : model_.read_file(holds.index, holds.offset, piece_);
     lent_piece_ = piece_memory_.last(holds.size + (conditions_.odd ? 1 - holds.size % 2 : 0));
     wm::copy(piece_, lent_piece_.first(holds.size));
-    to_plugin(wm_piece{0, holds, wm::to_abi(Bytes(lent_piece_).first(holds.size))}, out);
+    to_plugin(wm_piece{0, holds, wm::to_abi(Bytes(lent_piece_).first(holds.size)), 0}, out);
     return true;
   }
 

@@ -6,6 +6,7 @@ PluginCall::PluginCall(const Plugin& plugin, const Settings* settings, Arena& sc
                        Notes& notes)
     : wm_call{}, plugin_(plugin), scratch_(scratch_arena), frame_(scratch_arena), notes_(notes) {
   struct_size = sizeof(wm_call);
+  abi_minor = 1;
   if (settings != nullptr) {
     values = settings->for_plugin().data();
     value_count = static_cast<std::uint32_t>(settings->for_plugin().size());
@@ -15,7 +16,10 @@ PluginCall::PluginCall(const Plugin& plugin, const Settings* settings, Arena& sc
     return status;
   };
   note = [](wm_call* call, const char* sentence) {
-    serve<PluginCall>(call, [&](PluginCall& self) { self.notes_.add(printable(sentence)); });
+    serve<PluginCall>(call, [&](PluginCall& self) {
+      self.notes_.add(printable(sentence));
+      self.has_noted_ = true;
+    });
   };
   scratch = [](wm_call* call, u64 size) {
     std::uint8_t* data = nullptr;

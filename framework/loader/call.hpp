@@ -18,6 +18,7 @@ class PluginCall : public wm_call {
   /// Takes the plugin's answer: true for WM_OK, false for WM_DECLINED, and else throws the cause.
   /// A failure of the host is thrown even if the plugin went on regardless.
   bool finish(wm_status status);
+  [[nodiscard]] bool has_noted() const { return has_noted_; }
 
   /// Runs the body of a host function, which returns void or false to decline. An exception is
   /// kept for finish(), and the plugin sees only a status.
@@ -51,6 +52,7 @@ class PluginCall : public wm_call {
   std::exception_ptr pending_;
   wm_status pending_status_ = WM_OK;
   bool may_recover_ = false;
+  bool has_noted_ = false;
 };
 
 }  // namespace weightmill

@@ -95,29 +95,27 @@ const std::vector<const Member*>& Family::members() {
   return members_.emplace(std::move(found));
 }
 
-const Member* Family::first_found(const FamilyBase& base, const Names& borrowers) {
-  const Member* found = member_named(base.name);
-  if (fits(found, base, borrowers)) return found;
-  found = nullptr;
+std::optional<Family::Chain> Family::chain_for(const FamilyBase& base, Walk& walk) {
+  const auto from = [&](const Member* member) {
+    return fits(member, base, walk.borrowers) ? chain_from(*member, walk) : std::nullopt;
+  };
+  std::optional<Chain> shortest = from(member_named(base.name));
+  if (shortest) return shortest;
   for (const Member* member : members()) {
-    if (fits(member, base, borrowers) && (!found || member->base_files.empty())) found = member;
+    const std::optional<Chain> chain = from(member);
+    if (chain && (!shortest || chain->length < shortest->length)) shortest = chain;
   }
-  return found;
+  return shortest;
 }
 
 const Member* Family::find(const FamilyBase& base, const Names& borrowers) {
-  const Member* found = first_found(base, borrowers);
-  if (found == nullptr || (found->name() == base.name && chain_length(*found, borrowers))) {
-    return found;
-  }
-  u64 shortest = UINT64_MAX;
-  for (const Member* member : members()) {
-    if (!fits(member, base, borrowers)) continue;
-    const u64 length = chain_length(*member, borrowers).value_or(UINT64_MAX);
-    if (length < shortest) found = member;
-    shortest = std::min(shortest, length);
-  }
-  return found;
+  Walk walk{{}, borrowers};
+  if (const std::optional<Chain> chain = chain_for(base, walk)) return chain->first;
+  // What this one lacks may lie in another folder, or be named with --base.
+  const auto is_it = [&](const Member* member) { return fits(member, base, borrowers); };
+  if (const Member* named = member_named(base.name); is_it(named)) return named;
+  const auto twin = std::ranges::find_if(members(), is_it);
+  return twin != members().end() ? *twin : nullptr;
 }
 
 // A run that kept some volumes leaves others with other lists, which only their names then tie.
@@ -140,29 +138,29 @@ std::vector<const Member*> Family::set_of(const Member& member) {
 }
 
 std::optional<u64> Family::chain_length(const Member& member, const Names& avoided) {
-  Names borrowers;
-  std::map<const Member*, std::optional<u64>> known;
-  return chain_length(member, avoided, borrowers, known);
+  Walk walk{avoided, {}};
+  const std::optional<Chain> chain = chain_from(member, walk);
+  return chain && !chain->has_avoided ? std::optional(chain->length) : std::nullopt;
 }
 
-std::optional<u64> Family::chain_length(const Member& member, const Names& avoided,
-                                        Names& borrowers,
-                                        std::map<const Member*, std::optional<u64>>& known) {
-  if (const auto found = known.find(&member); found != known.end()) return found->second;
-  if (std::ranges::count(avoided, member.name()) != 0 ||
-      member.bases.empty() != member.base_files.empty() ||
-      borrowers.size() > limits::kChainLength) {
+// What is avoided does not steer the walk, which must take the same twins as a restore would.
+std::optional<Family::Chain> Family::chain_from(const Member& member, Walk& walk) {
+  if (const auto found = walk.known.find(&member); found != walk.known.end()) return found->second;
+  if (member.bases.empty() != member.base_files.empty() ||
+      walk.borrowers.size() > limits::kChainLength) {
     return std::nullopt;
   }
-  std::optional<u64> length = 0;
-  borrowers.push_back(member.name());
-  for (auto base = member.bases.begin(); length && base != member.bases.end(); ++base) {
-    const Member* lender = first_found(*base, borrowers);
-    const auto behind = lender ? chain_length(*lender, avoided, borrowers, known) : std::nullopt;
-    length = behind ? std::optional(std::max(*length, *behind + 1)) : std::nullopt;
-  }
-  borrowers.pop_back();
-  return known[&member] = length;
+  Chain chain{&member, 0, std::ranges::count(walk.avoided, member.name()) != 0};
+  walk.borrowers.push_back(member.name());
+  const bool is_whole = std::ranges::all_of(member.bases, [&](const FamilyBase& base) {
+    const std::optional<Chain> behind = chain_for(base, walk);
+    if (!behind) return false;
+    chain.length = std::max(chain.length, behind->length + 1);
+    chain.has_avoided = chain.has_avoided || behind->has_avoided;
+    return true;
+  });
+  walk.borrowers.pop_back();
+  return walk.known[&member] = is_whole ? std::optional(chain) : std::nullopt;
 }
 
 std::string describe(const FamilyBase& base) {

@@ -55,9 +55,22 @@ class Family {
   std::vector<const Member*> set_of(const Member& member);
 
  private:
-  const Member* first_found(const FamilyBase& base, const Names& borrowers);
-  std::optional<u64> chain_length(const Member& member, const Names& avoided, Names& borrowers,
-                                  std::map<const Member*, std::optional<u64>>& known);
+  /// A member, and all that stand behind it.
+  struct Chain {
+    const Member* first;
+    u64 length;
+    bool has_avoided;
+  };
+  struct Walk {
+    Names avoided;
+    Names borrowers;
+    std::map<const Member*, std::optional<Chain>> known = {};
+  };
+
+  /// These two give nothing if a member is missing on the way, or needs `--base`.
+  std::optional<Chain> chain_from(const Member& member, Walk& walk);
+  /// That of the member with the base's name, or else the shortest of its twins'.
+  std::optional<Chain> chain_for(const FamilyBase& base, Walk& walk);
 
   Place folder_;
   Run& run_;

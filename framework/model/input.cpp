@@ -30,6 +30,12 @@ void Input::read(u64 file, u64 offset, Buffer into, Workspace& workspace) const 
               [&] { origin.archive->read(origin.file, offset, into, workspace); });
 }
 
+void Input::let_go(const Range& run) const {
+  const Origin& origin = origins[run.index];
+  origin.archive ? origin.archive->container().let_go(origin.file, run.offset)
+                 : origin.source->let_go({run.offset, run.size});
+}
+
 u64 Input::run_length(u64 file, u64 offset) const {
   const Origin& origin = origins[file];
   const auto measure = [&] { return origin.archive->run_length(origin.file, offset); };

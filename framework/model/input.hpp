@@ -51,6 +51,8 @@ struct Provenance {
 class Input {
  public:
   void read(u64 file, u64 offset, Buffer into, Workspace& workspace) const;
+  /// A hint: a run that has been read will not be again, so the system need not cache it.
+  void let_go(const Range& run) const;
   /// How many bytes from `offset` on, within the file, are best read together.
   [[nodiscard]] u64 run_length(u64 file, u64 offset) const;
   /// The most that run_length() gives.

@@ -73,6 +73,15 @@ void take_traits(Input& input, Notes& notes) {
                 ", will be restored as files, since the targets are not in the input"));
 }
 
+void drop_links_to_folders(Catalog& catalog) {
+  for (const FileEntry& file : catalog.files) {
+    for (std::string path = parent_within(file.path); !path.empty(); path = parent_within(path)) {
+      const auto found = catalog.traits.find(path);
+      if (found != catalog.traits.end()) found->second.link.clear();
+    }
+  }
+}
+
 TraitsByPath restorable_traits(const Catalog& catalog) {
   if (catalog.traits.empty()) return {};
   // A trait of anything that is not restored could lead a link through a folder that is not ours.

@@ -13,4 +13,8 @@ void take_traits(Input& input, Notes& notes);
 /// very files that are listed under its own path.
 TraitsByPath restorable_traits(const Catalog& catalog);
 
+/// For a share that is restored beside others. Each share has only some of the files behind a link
+/// to a folder, so they could not agree on whether to make it.
+void drop_links_to_folders(Catalog& catalog);
+
 }  // namespace weightmill

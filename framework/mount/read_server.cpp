@@ -27,8 +27,9 @@ ReadServer::Shares ReadServer::share_out(const std::vector<Shown>& all, Host& ho
     per_worker = std::max(per_worker, shown.input.read_memory());
   }
   const Footprint footprint{kRequestBytes + 2 * block, per_worker, block};
-  const unsigned workers = fit(footprint, host.threads, host.memory).workers;
-  const u64 room = host.memory - kRequestBytes - workers * per_worker;
+  const u64 memory = memory_for(footprint, host);
+  const unsigned workers = fit(footprint, host.threads, memory).workers;
+  const u64 room = memory - kRequestBytes - workers * per_worker;
   const u64 useful = std::max(kMostKeptBytes / block, 2 * kAheadPerWorker * workers);
   const u64 blocks = std::min(room / block, useful);
   host.workers = workers;

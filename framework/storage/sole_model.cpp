@@ -20,6 +20,8 @@ class SoleModel : public Output {
     output_ = folder.create(Shape::kFolder, rules);
   }
 
+  u64 prepare(const Outlook& outlook) override { return output_->prepare(outlook); }
+
   void create(const wm::File& file) override {
     output_->create(file);
     const std::string path(file.path);

@@ -21,6 +21,12 @@ def is_mounted(folder):
         return any(line.split()[1] == str(folder) for line in mounts)
 
 
+class NotMountedError(Exception):
+    def __init__(self, status, messages):
+        super().__init__(messages)
+        self.status = status
+
+
 class Mount:
     def __init__(self, process, folder):
         self.process, self.folder, self.files = process, folder, None
@@ -37,12 +43,13 @@ class Mount:
 
 
 @contextlib.contextmanager
-def mounted(wm, folder, *arguments):
+def mounted(wm, folder, *arguments, env=None):
     process = subprocess.Popen(
         [wm.program, "mount", *map(str, arguments), folder, "--json"],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        env={**os.environ, **(env or {})},
         # A shell's background jobs inherit an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
@@ -50,10 +57,10 @@ def mounted(wm, folder, *arguments):
     try:
         assert select.select([process.stdout], [], [], 60)[0]
         if not (line := process.stdout.readline()):
-            messages = mount.wait()[1]
+            status, messages = mount.wait()
             if "Operation not permitted" in messages:
                 pytest.skip("this container may not mount")
-            pytest.fail(messages)
+            raise NotMountedError(status, messages)
         mount.files = json.loads(line)["files"]
         yield mount
         if process.returncode is None:

@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 from checkpoints import checkpoint
-from models import flip, folder_of, layers, model_in, noise, state_of, weights
+from models import flip, folder_of, layers, model_in, noise, recipe_in, state_of, weights
 from safetensors.numpy import load, save
 
 
@@ -38,8 +38,12 @@ def test_files_that_differ_in_one_byte_are_no_duplicates(wm, tmp_path):
     first, last = b"?" + data[1:], data[:-1] + b"?"
     files = {"a": data, "b": first, "c": last, "d": data, "e": last, "f": first}
     source = folder_of(tmp_path / "in", files)
-    assert 900_000 < packed_size(wm, source, tmp_path / "a.mill") < 910_000
-    wm("verify", tmp_path / "a.mill", "--against", source)
+    only_copies = recipe_in(tmp_path, "", top="dedup = true")
+    assert 900_000 < packed_size(wm, source, tmp_path / "a.mill", "--recipe", only_copies) < 910_000
+    # The default recipe's window also finds what they share.
+    assert packed_size(wm, source, tmp_path / "b.mill") < 310_000
+    for archive in "a.mill", "b.mill":
+        wm("verify", tmp_path / archive, "--against", source)
 
 
 def tuned(tensors, share=0.01):

@@ -44,6 +44,7 @@ FAULTS = [
     ("trusts_count", CRASH, "with only 0 streams"),
     ("misreports_damage", "another status than WM_DAMAGED", "the header with a byte added"),
     ("spoilt_by_damage", "byte 0 of input 0", "a state that has met damage"),
+    ("boasts", "after it had reported them as restored", "1 "),
     ("wrap_wrong", "does not restore what it encoded", "random"),
     ("wrap_follows_threads", "depends on how the input is cut, on threads", "constant"),
     ("wrap_takes_cut", "took a truncated stream", "cut to"),
@@ -84,6 +85,16 @@ MODEL_FAULTS = [
     ("reader_link_trusts_find", "asked for entry", "linking 'valid.toy' alone"),
     ("reader_link_misses_growth", "it crashed: Aborted", "among the samples"),
 ]
+STORAGE_FAULTS = {
+    "storage_sound": "",
+    "storage_has_capitals": "no scheme in lower case",
+    "storage_ends_badly": "it crashed: Aborted",
+    "storage_counts_versions": "version is not the same",
+    "storage_keeps_other_bytes": "the start that it handed over",
+    "storage_overruns": "past the end of its buffer",
+    "storage_ignores_offset": "differ between two reads",
+    "storage_skips_a_byte": "differ between two reads",
+}
 # The cases must reach these, or a pass would show nothing.
 SURE_TO_WORK = {("cast", "view"), ("dequantize", "view"), ("tar", "writer"), ("files", "writer")}
 SURE_TO_WORK |= {("safetensors", "writer"), ("model-folder", "convention")}
@@ -113,8 +124,7 @@ def test_a_bundled_library_conforms(wm, samples, library):
     done = wm("plugins", "check", library, *samples, "--json", status=None)
     assert done.returncode == 0, done.stdout + done.stderr
     for check in json.loads(done.stdout)["checks"]:
-        # A storage needs its server, which test_urls*.py bring.
-        assert check["result"] == ("unchecked" if check["kind"] == "storage" else "passed")
+        assert check["result"] == "passed"
         if (check["plugin"], check["kind"]) in SURE_TO_WORK:
             assert check["accepted"] > 0 and check["notes"] == []
         if check["kind"] in ("transform", "codec", "wrap"):
@@ -147,6 +157,14 @@ def test_the_same_code_passes_without_its_faults(wm, samples):
 def test_the_same_code_for_models_passes_without_its_faults(wm, samples, kind):
     (check,) = wm.json("plugins", "check", BROKEN_MODELS, f"{kind}_sound", *samples)["checks"]
     assert (check["result"], check["notes"]) == ("passed", []) and check["accepted"] > 0
+
+
+def test_each_fault_of_a_storage_is_reported(wm):
+    library = BUILD / "test-plugins/broken_storage/broken_storage.so"
+    checks = wm.json("plugins", "check", library, "--sample", "toy://a", status=1)["checks"]
+    assert [check["result"] for check in checks] == ["passed"] + ["failed"] * 7
+    assert all(STORAGE_FAULTS[check["plugin"]] in check.get("cause", "") for check in checks)
+    assert "it read no file" in wm("plugins", "check", library, "storage_sound").stdout
 
 
 def test_a_writer_that_refuses_everything_passes_with_a_note(wm):

@@ -142,6 +142,20 @@ def test_rm_takes_files_folders_volumes_and_old_archives(wm, tmp_path):
     assert [row["path"] for row in listed] == ["a/x", "b/y", "c", "link"]
 
 
+@pytest.mark.parametrize("flags", [(), ("--volume-size", "1M"), ("--recipe", "phonon")])
+def test_rm_never_replaces_an_archive_by_what_it_left_behind(wm, tmp_path, flags):
+    folder_of(tmp_path / "m", {"a": b"1", "b": b"2", "c.log": b"3"})
+    pack = ["pack", "m", "--exclude", "*.log", "-o", "m.mill", *flags]
+    wm(*pack, cwd=tmp_path)
+    wm(*pack, "--rm", "--force", cwd=tmp_path)
+    for left in {}, {"b": b"2"}:
+        folder_of(tmp_path / "m", left)
+        before = state_of(tmp_path)
+        for force in (), ("--force",):
+            assert "it holds 'a'" in wm(*pack, "--rm", *force, cwd=tmp_path, status=2).stderr
+        assert state_of(tmp_path) == before
+
+
 UNSAFE = {
     "inside": ("m -o m/a.mill", 2),
     "to a pipe": ("m -o -", 2),

@@ -3,12 +3,14 @@
 import fcntl
 import itertools
 import os
+import random
 import shutil
 import subprocess
 
 import pytest
 from models import flip, folder_of, series, state_of
-from test_faults import STRIDE, leftovers, with_fault
+from test_faults import DELETIONS, FAULTS, leftovers, places_for, with_fault
+from trees import all_of, linked_tree
 
 STEPS = series(7)
 
@@ -24,7 +26,7 @@ def made(wm, tmp_path_factory):
 
 def family_of(made, folder, count):
     """A copy of the first archives."""
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     for i in range(count):
         shutil.copy(made / "run" / f"s{i}.mill", folder)
     return folder
@@ -168,6 +170,19 @@ def test_remove_counts_on_no_twin_that_it_has_not_proved(wm, made, tmp_path):
     wm("verify", run / "s0.mill", "--against", made / "s0", "--base", run / "s1.mill")
 
 
+def test_remove_follows_twins_as_a_restore_does(wm, made, tmp_path):
+    """s1 finds its base in the first twin, which goes. So c, whose turn is first, cannot use s1."""
+    run = family_of(made, tmp_path / "run", 4)
+    for name in "a.mill", "b.mill":
+        shutil.copy(run / "s0.mill", run / name)
+    (run / "s0.mill").unlink()
+    (run / "s3.mill").rename(run / "c.mill")
+    assert needs_in(wm, run)["s1.mill"] == ["a.mill"]
+    wm("remove", run / "a.mill", run / "s2.mill")
+    wm("verify", run / "c.mill", "--against", made / "s3")
+    assert_all_restore(wm, made, run)
+
+
 def test_a_new_twin_under_an_old_name_deepens_no_chain(wm, made, tmp_path):
     run = family_of(made, tmp_path / "run", 2)
     (run / "s0.mill").rename(run / "first.mill")
@@ -217,19 +232,21 @@ def test_remove_takes_only_archives(wm, tmp_path):
     assert os.listdir(tmp_path) == ["notes.txt"]
 
 
-@pytest.mark.parametrize(("fault", "stride"), [("kill", STRIDE), ("full", 3 * STRIDE)])
-def test_a_fault_at_any_point_of_remove_loses_nothing(wm, made, tmp_path, fault, stride):
-    for at in itertools.count(1, stride):
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_at_any_point_of_remove_loses_nothing(wm, made, tmp_path, fault):
+    for at in places_for(fault, {"kill": 1, "fail": 4}.get(fault, 2)):
         run = family_of(made, tmp_path / str(at), 3)
-        done = wm("remove", run / "s1.mill", env=with_fault(wm, fault, at), status=None)
+        env = with_fault(wm, fault, at) | DELETIONS
+        done = wm("remove", run / "s1.mill", env=env, status=None)
         wm("verify", run / "s2.mill", "--against", made / "s2")
-        if (run / "s1.mill").exists():
-            assert done.returncode != 0
+        assert (run / "s1.mill").exists() == (done.returncode != 0)
+        if done.returncode != 0:
+            wm("verify", run / "s1.mill", "--against", made / "s1")
             wm("remove", run / "s1.mill")
         assert not leftovers(run) and needs_in(wm, run) == {"s0.mill": [], "s2.mill": ["s0.mill"]}
-        if done.returncode == 0:
+        if "fault in" not in done.stderr:
             break
-    assert at > 4
+    assert at > 4 and done.returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -267,6 +284,51 @@ def test_a_member_that_others_need_is_neither_replaced_nor_deleted(wm, made, tmp
     assert state_of(run) == before
     wm("pack", made / "s1", "--family", run, "--force")
     assert state_of(run) == before
+
+
+def test_force_only_warns_of_a_delta_whose_named_base_may_lie_anywhere(wm, made, tmp_path):
+    base, delta = tmp_path / "base.mill", tmp_path / "delta.mill"
+    wm("pack", made / "s0", "-o", base)
+    wm("pack", made / "s1", "--base", base, "-o", delta)
+    replace = ["pack", made / "s3", "-o", base, "--force", "--quiet"]
+    assert "the base of 'delta.mill'" in wm(*replace, "--family", tmp_path, status=2).stderr
+    assert "the base of 'delta.mill'" in wm(*replace).stderr
+    wm("verify", delta, "--base", base, status=1)
+    wm("verify", delta, "--base", made / "s0", "--against", made / "s1")
+
+
+def test_volumes_that_must_stand_alone_keep_none_that_needs_the_family(wm, made, tmp_path):
+    run = family_of(made, tmp_path / "run", 1)
+    pack = ["pack", made / "s1", "--volume-size", "1M", "-o", run / "v.mill"]
+    wm(*pack, "--family", run)
+    assert "--force" in wm(*pack, status=2).stderr
+    wm(*pack, "--force")
+    (run / "s0.mill").unlink()
+    wm("verify", *run.iterdir(), "--against", made / "s1")
+
+
+def test_remove_keeps_the_links_modes_and_times_of_what_it_packs_anew(wm, made, tmp_path):
+    run = family_of(made, tmp_path / "run", 1)
+    source = linked_tree(random.Random(1), shutil.copytree(made / "s1", tmp_path / "s1"))
+    wm("pack", source, "--family", run, "--preserve")
+    assert wm.json("remove", run / "s0.mill")["rebased"] == ["s1.mill"]
+    wm("unpack", run / "s1.mill", "-o", tmp_path / "out")
+    assert all_of(tmp_path / "out") == all_of(source)
+
+
+def test_unpack_replaces_no_member_that_others_need(wm, made, tmp_path):
+    run = family_of(made, tmp_path / "top" / "run", 2)
+    before = state_of(run)
+    unpack = ["unpack", "-", "-o", run.parent, "--force"]
+
+    def archive_of(*names):
+        other = folder_of(tmp_path / "other", {f"run/{name}": b"other" for name in names})
+        return wm("pack", other, "-o", "-", binary=True).stdout
+
+    assert "the base of 's1.mill'" in wm(*unpack, input=archive_of("s0.mill"), status=2).stderr
+    assert state_of(run) == before
+    wm(*unpack, input=archive_of("s0.mill", "s1.mill"))
+    assert state_of(run) == state_of(tmp_path / "other" / "run")
 
 
 def test_deleting_a_source_that_holds_a_distant_base_is_not_safe(wm, made, tmp_path):

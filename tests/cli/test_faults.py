@@ -8,10 +8,13 @@ import subprocess
 from dataclasses import dataclass, field
 
 import pytest
-from models import folder_of, noise, recipe_in, state_of
+from models import folder_of, noise, recipe_in, series, state_of
+from trees import seen_through_links
 
 # Processes start slowly under the sanitizers.
 STRIDE = 4 if os.environ.get("WEIGHTMILL_SANITIZE") else 1
+FAULTS = ["fail", "full", "kill", "interrupt"]
+DELETIONS = {"FAULT_DELETIONS": "1"}
 FILES = {"a": noise(5000, 1), "sub/b": noise(3000, 2), "sub/empty": b""}
 
 
@@ -22,6 +25,7 @@ class Job:
     command: str
     before: dict = field(default_factory=dict)
     env: dict = field(default_factory=dict)
+    stride: int = 1  # More for a job whose calls are mostly those of another.
     piecemeal: bool = False  # A failure may leave some of the files, each of them whole.
 
 
@@ -35,6 +39,9 @@ JOBS = {
     "unpack into a folder": Job("unpack ../a.mill -o out", {"out/other": b"kept"}),
     "unpack over files": Job("unpack ../a.mill -o out -f", OLD),
     "unpack over files on NFS": Job("unpack ../a.mill -o out -f", OLD, NFS, piecemeal=True),
+    "pack with references and a family": Job("pack ../two --family ../run -o a.mill", stride=5),
+    "unpack references and a member": Job("unpack ../run/two.mill -o out", stride=5),
+    "unpack links": Job("unpack ../links.mill -o out -f", OLD | {"out/link": b"old"}, stride=2),
 }
 
 
@@ -42,7 +49,24 @@ JOBS = {
 def sources(wm, tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
     wm("pack", folder_of(folder / "in", FILES), "-o", folder / "a.mill")
+    first, second, third = series(3, shape=(32, 64))
+    wm("pack", folder_of(folder / "one", {"m": first}), "--family", folder / "run")
+    wm("pack", folder_of(folder / "two", {"m": second, "n": third}), "--family", folder / "run")
+    assert wm.json("list", folder / "run")["archives"][1]["needs"] == ["one.mill"]
+    links = folder_of(folder / "links", FILES)
+    (links / "link").symlink_to("sub/b")
+    (links / "to_sub").symlink_to("sub")
+    wm("pack", links, "--preserve", "-o", folder / "links.mill")
     return folder
+
+
+def places_for(fault, stride=1):
+    """A full disk and a signal take the paths of a failure, so fewer places do for them.
+
+    WEIGHTMILL_EVERY_FAULT=1 leaves out none.
+    """
+    stride *= STRIDE * (1 if fault in ("fail", "kill") else 3)
+    return itertools.count(1, 1 if os.environ.get("WEIGHTMILL_EVERY_FAULT") else stride)
 
 
 def with_fault(wm, fault, at):
@@ -62,7 +86,7 @@ def leftovers(folder):
     return list(folder.rglob(".weightmill-*"))
 
 
-@pytest.mark.parametrize("fault", ["fail", "full", "kill", "interrupt"])
+@pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
 def test_a_fault_leaves_nothing_partial_and_a_rerun_succeeds(wm, sources, job, fault):
     work = sources / "work"
@@ -80,8 +104,7 @@ def test_a_fault_leaves_nothing_partial_and_a_rerun_succeeds(wm, sources, job, f
     finished = state_of(work)
     whole = files_in(work)
 
-    # A full disk and a signal take the paths of a failure, so fewer places do for them.
-    for at in itertools.count(1, STRIDE * (1 if fault in ("fail", "kill") else 3)):
+    for at in places_for(fault, job.stride):
         reset()
         done = run(with_fault(wm, fault, at))
         if "fault in" not in done.stderr:
@@ -104,6 +127,36 @@ def test_a_fault_leaves_nothing_partial_and_a_rerun_succeeds(wm, sources, job, f
             run({}, status=0)
             assert state_of(work) == finished, at
     assert (state_of(sources / "in"), (sources / "a.mill").read_bytes()) == untouched
+
+
+@pytest.mark.parametrize(
+    ("flags", "fault", "only"),
+    [
+        *(("--preserve", fault, {}) for fault in FAULTS),
+        ("--volume-size 14K", "kill", {"FAULT_CALL": "unlink"}),
+    ],
+)
+def test_a_fault_in_rm_and_a_forced_rerun_lose_nothing(wm, sources, tmp_path, flags, fault, only):
+    expected = seen_through_links(sources / "links")
+    for at in places_for(fault, 2):
+        work = tmp_path / str(at)
+        shutil.copytree(sources / "links", work / "in", symlinks=True)
+        pack = ["pack", "in", "--rm", "-o", "a.mill", *flags.split()]
+        done = wm(*pack, cwd=work, env=with_fault(wm, fault, at) | DELETIONS | only, status=None)
+        assert (done.returncode == 0) == (not (work / "in").exists())
+        is_whole = (work / "in/to_sub").exists() and len(files_in(work / "in")) == 4
+        if done.returncode != 0:
+            # What is left may hold a link that dangles, which a user would clear away.
+            for path in [path for path in (work / "in").iterdir() if not path.exists()]:
+                path.unlink()
+            rerun = wm(*pack, "--force", cwd=work, status=None)
+            assert rerun.returncode == 0 or (not is_whole and "an earlier --rm" in rerun.stderr)
+        sets = {path.name[-10:] for path in work.glob("a*.mill")}
+        wm("unpack", *work.glob(f"*{max(sets)}"), "-o", work / "out")
+        assert seen_through_links(work / "out") == expected, at
+        if "fault in" not in done.stderr:
+            break
+    assert at > 4 and done.returncode == 0
 
 
 @pytest.mark.parametrize("command", ["pack in", "unpack a.mill"])

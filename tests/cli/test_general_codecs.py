@@ -97,7 +97,7 @@ def test_a_failed_allocation_is_an_error_that_leaves_nothing(wm, tmp_path, role,
 
     def pack(*options, status):
         def cap():
-            resource.setrlimit(resource.RLIMIT_DATA, (56 * MIB, 56 * MIB))
+            resource.setrlimit(resource.RLIMIT_DATA, (44 * MIB, 44 * MIB))
 
         flags = ["-o", out / "a", "--threads", 1, "--memory", "8G", *options]
         return wm("pack", source, *flags, preexec_fn=cap, status=status)

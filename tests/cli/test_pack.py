@@ -239,3 +239,14 @@ def test_a_wrapped_archive_is_known_under_any_name_and_from_a_pipe(wm, tmp_path,
         data
     )
     assert state_of(tmp_path / "new") == state_of(source)
+
+
+@pytest.mark.parametrize(("recipe", "limit"), [("default", "48M"), ("max", "136M")])
+def test_a_limit_with_no_room_for_trials_gets_a_warning_and_the_same_archive(
+    wm, tmp_path, recipe, limit
+):
+    source = folder_of(tmp_path / "in", {"m.safetensors": {"w": weights(0, (2048, 1024))}})
+    wm("pack", source, "--recipe", recipe, "-o", tmp_path / "free.mill")
+    tight = wm("pack", source, "--recipe", recipe, "-o", tmp_path / "tight.mill", "--memory", limit)
+    assert "trials may take" in tight.stderr
+    assert (tmp_path / "tight.mill").read_bytes() == (tmp_path / "free.mill").read_bytes()

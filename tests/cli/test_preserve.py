@@ -2,25 +2,13 @@
 
 import hashlib
 import os
-import stat
 import struct
 
 import pytest
 from mill_files import archive_of, layout, listing, record, sized, varints
 from models import folder_of, layers, noise, state_of
 from safetensors.numpy import save
-
-
-def traits_of(folder):
-    def traits(path):
-        status = path.lstat()
-        return (
-            stat.filemode(status.st_mode),
-            status.st_mtime_ns,
-            path.is_symlink() and path.readlink(),
-        )
-
-    return {str(path.relative_to(folder)): traits(path) for path in [folder, *folder.rglob("*")]}
+from trees import seen_through_links, traits_of
 
 
 @pytest.fixture
@@ -129,6 +117,45 @@ def test_no_link_of_an_archive_leads_a_write_or_a_reader_astray(wm, tmp_path, li
         assert [(out / name).read_bytes() for name in ("d/f", "e/f")] == [b"x", b"y"]
         assert not any(path.is_symlink() for path in out.rglob("*"))
     assert traits_of(outside) == before and (outside / "f").read_bytes() == b"mine"
+
+
+def test_a_link_may_lead_to_another_volume(wm, cache, tmp_path):
+    wm("pack", cache, "--preserve", "--volume-size", "16K", "-o", tmp_path / "v.mill")
+    volumes = list(tmp_path.glob("v-*"))
+    wm("unpack", *volumes, "-o", tmp_path / "out")
+    assert len(volumes) > 3 and traits_of(tmp_path / "out") == traits_of(cache)
+
+
+@pytest.mark.parametrize("order", [(1, 2), (2, 1)])
+def test_shares_do_not_fall_out_over_a_link_to_a_folder(wm, tmp_path, order):
+    # The first share gets link/b with its target, and the second link/a without.
+    source = folder_of(tmp_path / "in", {"d/a": noise(9000), "d/b": noise(4000), "e": noise(4000)})
+    (source / "link").symlink_to("d")
+    wm("pack", source, "--preserve", "-o", tmp_path / "a.mill")
+    for part in order:
+        wm("unpack", tmp_path / "a.mill", "-o", tmp_path / "out", "--part", f"{part}/2")
+    assert seen_through_links(tmp_path / "out") == seen_through_links(source)
+
+
+def test_a_rerun_keeps_no_volume_with_other_links_modes_or_times(wm, cache, tmp_path):
+    pack = ["pack", cache, "--volume-size", "1M", "-o", tmp_path / "v.mill"]
+    wm(*pack)
+    for i in range(2):
+        assert "--force" in wm(*pack, "--preserve", status=2).stderr
+        wm(*pack, "--preserve", "--force")
+        assert "kept" in wm(*pack, "--preserve").stderr
+        wm("unpack", *tmp_path.glob("v-*"), "-o", tmp_path / str(i))
+        assert traits_of(tmp_path / str(i)) == traits_of(cache)
+        (cache / "refs" / "main").chmod(0o400)
+
+
+@pytest.mark.parametrize(("paths", "status"), [((b"", b"f"), 0), ((b"f", b"f"), 1)])
+def test_a_path_that_is_preserved_twice_is_damage(wm, paths, status):
+    rows = [sized(path) + varints(0o755) + bytes(8) + sized(b"") for path in paths]
+    start = layout([(b"f", 1)], more={4: listing(rows)})
+    archive = archive_of(start, [b"x"], [(0, 0, 1, record(b"x"))])
+    done = wm("verify", "-", input=archive, status=status)
+    assert ("preserved twice" in done.stderr) == bool(status)
 
 
 def test_an_export_does_not_take_the_flag(wm, cache, tmp_path):

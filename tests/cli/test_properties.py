@@ -28,6 +28,8 @@ CODECS = [
     '"float-model", with = { effort = "max" }',
     '"quant-model"',
     '"quant-model", with = { effort = "max" }',
+    '"packed-model"',
+    '"packed-model", with = { effort = "max" }',
 ]
 TRANSFORMS = [
     '"byte-planes"',

@@ -39,7 +39,12 @@ def plugins_used(wm, source, recipe, *options):
         ),
         (rule(PLANES, '{ use = "zstd" }', match='type = "bf16"'), 5, "choose with 'in' or 'each'"),
         (rule(PLANES, '{ use = "zstd", in = "data" }', match='type = "bf16"'), 5, "consumed"),
-        (rule('{ use = "zstd", context = "data" }'), 5, "context stream"),
+        (rule('{ use = "xz", context = "data" }'), 5, "context stream"),
+        (rule('{ use = "zstd", context = "data" }'), 5, "has no input"),
+        (rule('{ use = "zstd", in = "@earlier" }'), 5, "can only be borrowed"),
+        (rule() + "forecast = 3", 6, "only a rule with trial = true"),
+        (rule() + "trial = true\nforecast = 0", 7, "from 1 to 99"),
+        ('window = "1G"', 3, "up to 64M"),
         (
             rule(
                 PLANES,

@@ -1,17 +1,22 @@
 """Inputs on a web server that misbehaves in each way that real ones do."""
 
 import base64
+import io
 import signal
 import socket
 import ssl
 import subprocess
 from dataclasses import replace
 
+import gguf_files
 import ml_dtypes
 import numpy as np
 import pytest
+import test_onnx
+from checkpoints import checkpoint
 from models import folder_of, layers, noise
 from mounts import mounted, needs_fuse
+from safetensors.numpy import load_file
 from servers import Reply, Web, files_of, servers  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("servers")
@@ -77,11 +82,49 @@ def test_one_file_or_tensor_takes_few_requests(wm, web, url, model, tmp_path):
     assert len(web.log) <= 5 and web.bytes_sent() < 700_000
 
 
-def test_what_an_export_leaves_out_is_said_of_a_remote_archive_too(wm, web, tmp_path):
-    folder_of(tmp_path / "m", {"model.safetensors": layers(), "flax_model.msgpack": b"weights"})
+def npz(tensors):
+    np.savez(file := io.BytesIO(), **tensors)
+    return file.getvalue()
+
+
+def gguf(tensors):
+    rows = [
+        gguf_files.Tensor(n, [*t.shape], gguf_files.F32, t.tobytes()) for n, t in tensors.items()
+    ]
+    return gguf_files.build(rows)[0]
+
+
+def onnx(tensors):
+    rows = [
+        test_onnx.tensor(n, test_onnx.field(9, t.tobytes()), t.shape) for n, t in tensors.items()
+    ]
+    return test_onnx.model(test_onnx.graph(*rows))
+
+
+@pytest.mark.parametrize("write", [checkpoint, npz, gguf, onnx])
+def test_a_tensor_of_any_format_costs_no_header(wm, web, tmp_path, write):
+    tensors = layers(count=8, shape=(256, 256), dtype=np.float32)
+    name = f"model.{write.__name__.replace('checkpoint', 'pt')}"
+    others = {f"{letter}.txt": noise(150_000, ord(letter)) for letter in "abyz"}
+    folder_of(tmp_path / "m", {name: write(tensors), **others})
     url = web.put("m.mill", wm("pack", "m", "-o", "-", binary=True).stdout)
-    remote, local = (wm.json("convert", m, "-fo", "a.safetensors")["omitted"] for m in (url, "m"))
-    assert remote == local and "MessagePack" in str(remote)
+    assert len(wm.tensors(url)) == 8 and len(web.log) == 2
+    web.log.clear()
+    wm("convert", url, "--tensor", "layers.3.weight", "-o", "one.safetensors")
+    assert (load_file("one.safetensors")["layers.3.weight"] == tensors["layers.3.weight"]).all()
+    assert len(web.log) == 3 and web.bytes_sent() < 2 * (256 << 10)
+
+
+def test_a_remote_archive_says_what_its_source_does(wm, web, tmp_path):
+    """Only its content gives away the second file, and the third comes with a reader's note."""
+    files = {"model.safetensors": layers(), "weights": b"\x89HDF\r\n\x1a\n" + noise(200_000)}
+    files["cut.onnx"] = onnx(layers(count=1, shape=(4, 4), dtype=np.float32))[:-4]
+    folder_of(tmp_path / "m", {**files, "flax_model.msgpack": b"weights"})
+    url = web.put("m.mill", wm("pack", "m", "-o", "-", binary=True).stdout)
+    again = web.put("again.mill", wm("pack", url, "-o", "-", binary=True).stdout)
+    said = [wm("convert", m, "-fo", "a.safetensors", "--quiet").stderr for m in ("m", url, again)]
+    assert said[0] == said[1] == said[2]
+    assert all(words in said[0] for words in ("MessagePack", "HDF5", "operator set"))
 
 
 def test_a_plain_model_packs_as_it_does_from_disk(wm, web, model, tmp_path):
@@ -213,6 +256,16 @@ def test_an_object_that_changes_is_an_error(web, url, archive, refuses, honours_
     refuses(url, "changed while", status=1)
 
 
+def test_an_object_that_is_deleted_is_one_that_changes(web, url, refuses):
+    web.fault = lambda request: len(web.log) > 2 and Reply(404)
+    refuses(url, "went away", status=1)
+
+
+def test_a_coding_that_was_not_asked_for_is_warned_of(wm, web):
+    web.fault = lambda request: Reply(200, b"coded", {"Content-Encoding": "gzip"})
+    assert "coded with gzip" in wm("list", f"{web.url}/config.json").stderr
+
+
 def test_another_range_than_was_asked_for_is_refused(web, url, refuses):
     def shift(request):
         if len(web.log) > 2:
@@ -264,6 +317,23 @@ def test_a_password_stays_with_its_server_and_out_of_sight(wm, web, url, model, 
     assert web.log and not any("authorization" in request.headers for request in web.log)
     assert not any("secret" in done.stdout + done.stderr for done in said)
     assert b"secret" not in (tmp_path / "delta.mill").read_bytes()
+
+
+@pytest.mark.parametrize("start", ["http://me:se/cret@", "http://me:se?cret@", "s3://me:secret@"])
+def test_a_password_that_is_not_set_apart_is_not_shown(wm, web, start):
+    message = wm("list", f"{start}127.0.0.1:{web.server_port}/a", status=2).stderr
+    assert "password" in message and ":se" not in message and "cret" not in message
+
+
+def test_each_storage_passes_its_checks_on_a_server(wm, request):
+    there = request.getfixturevalue("servers")
+    there.s3.files = {"m/a b": noise(300_000), "m/empty": b""}
+    there.hub.commit(there.s3.files)
+    urls = {"https": there.web.put("a", noise(300_000)), "s3": "s3://bucket/m"}
+    for name, url in {**urls, "hf": f"hf://{there.hub.REPOSITORY}"}.items():
+        library = wm.build / f"lib/weightmill/plugins/{name}.so"
+        (check,) = wm.json("plugins", "check", library, "--sample", url)["checks"]
+        assert (check["result"], check["accepted"], check["notes"]) == ("passed", 1, [])
 
 
 def test_tls_is_verified(url, archive, restores, refuses):

@@ -99,6 +99,7 @@ def test_the_token_comes_from_where_huggingface_hub_takes_it(wm, hub, tmp_path):
         ("XDG_CACHE_HOME", "c", "c"),
         ("HF_HOME", "a", "a"),
         ("HF_TOKEN_PATH", "b", "b"),
+        ("HF_TOKEN_PATH", "./${XDG_CACHE_HOME}/../$HF_HOME/token", "a"),
         ("HUGGING_FACE_HUB_TOKEN", "d", "d"),
         ("HF_TOKEN", " e\n", "e"),
     ]:
@@ -130,6 +131,7 @@ def test_the_token_does_not_follow_a_page_on_another_server(wm, hub):
         (f"{URL}@v2", 3, "no such revision"),
         (f"{URL}/missing.mill", 3, "no such file"),
         ("hf://owner", 2, "hf://OWNER/REPO"),
+        ("hf://buckets/owner/name", 2, "only repositories"),
         (f"{URL}/../other", 2, "hf://OWNER/REPO"),
     ],
 )

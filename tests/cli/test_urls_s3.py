@@ -1,14 +1,17 @@
 """s3:// URLs, against a mock that fails on demand."""
 
+import itertools
 import json
 import signal
 import subprocess
+import threading
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from models import folder_of, model_in, noise
 from servers import S3, Reply, files_of, servers  # noqa: F401
+from test_faults import STRIDE
 
 URL = "s3://bucket/runs/a b+c.mill"
 KEY = URL.removeprefix("s3://bucket/")
@@ -54,6 +57,26 @@ def test_a_folder_goes_up_and_is_listed_in_pages(wm, s3, model):
     s3.files["m2/other"] = b""
     for url in ["s3://bucket/m", "s3://bucket/m/"]:
         assert wm("pack", url, "-o", "-", binary=True).stdout == archive
+
+
+def test_the_files_of_a_folder_are_opened_side_by_side_and_once(wm, s3):
+    """The third is held back until the last has been asked for."""
+    s3.files = {f"m/{letter}.txt": letter.encode() for letter in "abcdefgh"} | {"m/c.log": b"no"}
+    last_came, waits = threading.Event(), []
+
+    def hold(request):
+        if request.path.endswith("h.txt"):
+            last_came.set()
+        if request.path.endswith("c.txt"):
+            s3.lock.release()
+            waits.append(last_came.wait(30))
+            s3.lock.acquire()
+
+    s3.fault = hold
+    wm("pack", "s3://bucket/m/", "--include", "*.txt", "-o", "m.mill")
+    assert waits == [True]
+    asked = sorted(request.path for request in s3.log if "list-type" not in request.query)
+    assert asked == [f"/bucket/m/{letter}.txt" for letter in "abcdefgh"]
 
 
 def test_volumes_go_up_and_a_rerun_keeps_them(wm, s3, model):
@@ -112,6 +135,24 @@ def test_an_upload_that_fails_is_aborted(wm, s3, large, fails, reply):
     assert not s3.files and not s3.uploads
 
 
+@pytest.mark.parametrize("verb", ["pack", "unpack"])
+def test_whichever_request_is_refused_an_upload_is_whole_or_leaves_nothing(wm, s3, model, verb):
+    archive = wm("pack", model, "-o", "-", binary=True).stdout
+    given = model if verb == "pack" else "-"
+    whole = (
+        {KEY: archive} if verb == "pack" else {f"{KEY}/{k}": v for k, v in files_of(model).items()}
+    )
+    for at in itertools.count(1, STRIDE):
+        s3.files, s3.log = {}, []
+        s3.fault = lambda _, at=at: len(s3.log) == at and s3.error(403, "AccessDenied")
+        done = wm(verb, given, "-o", URL, input=archive, status=None)
+        assert done.returncode in (0, 3) and not s3.uploads, at
+        assert s3.files == (whole if done.returncode == 0 else {}), at
+        if len(s3.log) < at:
+            break
+    assert at > 3 and done.returncode == 0
+
+
 def test_a_damaged_input_aborts_the_upload(wm, s3, model):
     archive = bytearray(wm("pack", model, "-o", "-", binary=True).stdout)
     archive[len(archive) // 2] ^= 1
@@ -135,14 +176,39 @@ def test_ctrl_c_aborts_the_upload(wm, s3, model):
     assert process.returncode == -signal.SIGINT and not s3.files and not s3.uploads
 
 
-def test_a_completion_whose_reply_is_lost_still_counts(wm, s3, model):
+@pytest.mark.parametrize("end", [{"cut": 1}, {"body": b"  "}])
+def test_a_completion_whose_reply_is_lost_still_counts(wm, s3, model, end):
     def lose(request):
-        return completes(request) and s3.uploads and replace(s3.answer(request), cut=1)
+        return completes(request) and s3.uploads and replace(s3.answer(request), **end)
 
     s3.fault = lose
     wm("pack", model, "-o", URL)
     assert sum(map(completes, s3.log)) == 2
     wm("verify", URL, "--against", model)
+
+
+@pytest.mark.parametrize("code", ["InternalError", "ServiceUnavailable"])
+def test_a_completion_that_fails_within_a_200_is_made_again(wm, s3, model, code):
+    errors = [s3.error(200, code)]
+    s3.fault = lambda request: completes(request) and errors and errors.pop()
+    wm("pack", model, "-o", URL)
+    assert not errors and KEY in s3.files
+
+
+def test_keys_that_lapse_early_are_renewed(wm, s3, tmp_path, monkeypatch):
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    keys = {"Version": 1, "AccessKeyId": S3.KEY_ID, "SecretAccessKey": S3.SECRET}
+    config = b"[default]\ncredential_process = cat keys"
+    old = json.dumps({**keys, "SessionToken": "old"}).encode()
+    folder_of(tmp_path, {"home/.aws/config": config, "keys": old})
+
+    def lapse(request):
+        Path("keys").write_text(json.dumps({**keys, "SessionToken": "new"}))
+        return request.headers["x-amz-security-token"] == "old" and s3.error(400, "ExpiredToken")
+
+    s3.files["a"], s3.fault = b"a", lapse
+    wm("inspect", "s3://bucket/a")
+    assert [request.headers["x-amz-security-token"] for request in s3.log] == ["old", "new"]
 
 
 def test_the_region_of_the_bucket_is_learned(wm, s3):

@@ -6,12 +6,14 @@ import shutil
 import tempfile
 
 import fsspec
+import gguf_files
 import pytest
 import tiny_models
 import torch
 import transformers
 import weightmill
 from safetensors.torch import load_file, save_file
+from servers import Web, clear_settings
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 from weightmill.transformers import from_pretrained
 
@@ -133,6 +135,77 @@ def test_an_archive_in_an_fsspec_store_loads_against_its_base(source, tmp_path):
     with store.open("tuned.mill") as file:
         ours = from_pretrained(AutoModelForCausalLM, file, base=source)
     assert_same(ours, AutoModelForCausalLM.from_pretrained(tuned))
+
+
+def with_torchao(folder):
+    config = json.loads((folder / "config.json").read_text())
+    config["quantization_config"] = {"quant_method": "torchao"}
+    (folder / "config.json").write_text(json.dumps(config))
+
+
+def with_adapter(folder):
+    (folder / "adapter_config.json").write_text("{}")
+
+
+def only_adapter(folder):
+    with_adapter(folder)
+    (folder / "config.json").unlink()
+
+
+def with_gguf(folder):
+    (folder / "model.gguf").write_bytes(gguf_files.build()[0])
+
+
+def only_gguf(folder):
+    with_gguf(folder)
+    (folder / "config.json").unlink()
+    (folder / "model.safetensors").unlink()
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "words"),
+    [
+        (with_torchao, {}, "torchao.*mount"),
+        (with_adapter, {}, "PEFT.*mount"),
+        (only_adapter, {}, "PEFT.*mount"),
+        (with_gguf, {"model": "model.gguf"}, "GGUF.*mount"),
+        (with_gguf, {"gguf_file": "model.gguf"}, "GGUF.*mount"),
+        (only_gguf, {}, "GGUF.*mount"),
+        (with_gguf, {"revision": "v2"}, "REPO@REVISION"),
+    ],
+)
+def test_what_transformers_would_load_otherwise_is_refused(
+    source, tmp_path, change, options, words
+):
+    change(folder := shutil.copytree(source, tmp_path / "m"))
+    with pytest.raises(weightmill.UsageError, match=words):
+        from_pretrained(AutoModelForCausalLM, packed(folder), **options)
+
+
+def test_an_archive_that_is_replaced_meanwhile_is_an_error(source, archive, tmp_path):
+    later = shutil.copytree(source, tmp_path / "m")
+    save_file({"other": torch.ones(2)}, later / "model.safetensors")
+    path = shutil.copy(archive, tmp_path / "latest.mill")
+
+    class Config(transformers.LlamaConfig):
+        @classmethod
+        def from_pretrained(cls, *arguments, **options):
+            packed(later)[0].rename(path)
+            return transformers.LlamaConfig.from_pretrained(*arguments, **options)
+
+    class Model(transformers.LlamaForCausalLM):
+        config_class = Config
+
+    with pytest.raises(weightmill.DamagedError, match="changed while"):
+        from_pretrained(Model, path)
+
+
+def test_a_model_from_a_url_keeps_no_credential(archive, monkeypatch):
+    clear_settings(monkeypatch)
+    with Web() as web:
+        url = web.put("m.mill", archive.read_bytes())
+        model = from_pretrained(AutoModelForCausalLM, url.replace("//", "//me:secret@") + "?secret")
+    assert model.name_or_path == model.config.name_or_path == url
 
 
 def test_damage_is_an_error_and_never_a_random_weight(archive, tmp_path):

@@ -7,8 +7,11 @@
 //   interrupt  the process gets SIGINT, and the call goes ahead
 //   stall      as interrupt, but the call then never returns
 // A fault announces itself on standard error, so a test knows when N is past the last call.
+// FAULT_CALL=NAME counts only the calls that a fault would announce by that name.
+// FAULT_DELETIONS=1 counts unlink among those calls.
 // FAULT_PLAIN_RENAME=1 refuses the flags of renameat2, as NFS does.
-// FAULT_BAD_BLOCK=N makes the Nth 4096 bytes of every *.mill* file unreadable, from 0.
+// FAULT_PLAIN_WRITES=1 refuses fallocate and direct writes, as some file systems under an overlay
+// do. FAULT_BAD_BLOCK=N makes the Nth 4096 bytes of every *.mill* file unreadable, from 0.
 // FAULT_NO_LOCKS=1 grants every flock, as Lustre does to each client by default.
 // FAULT_RENUMBER=DIR gives the files under DIR a new inode number whenever they are not open, as
 // exFAT may.
@@ -39,7 +42,8 @@ static bool fault_is(const char* name) {
 /// Whether this call must fail, with errno set if so.
 static bool fails(const char* call, bool takes_space) {
   const char* at = getenv("FAULT_AT");
-  if (at == NULL) return false;
+  const char* only = getenv("FAULT_CALL");
+  if (at == NULL || (only != NULL && strcmp(only, call) != 0)) return false;
   const long past = ++calls - strtol(at, NULL, 10);
   if (past == 0) {
     fprintf(stderr, "fault in %s\n", call);
@@ -152,8 +156,35 @@ EXPORTED ssize_t write(int descriptor, const void* bytes, size_t size) {
   return syscall(SYS_write, descriptor, bytes, counts && size > 4096 ? size / 2 + 2048 : size);
 }
 
+EXPORTED ssize_t pwrite(int descriptor, const void* bytes, size_t size, off_t offset) {
+  if (getenv("FAULT_PLAIN_WRITES") != NULL && (fcntl(descriptor, F_GETFL) & O_DIRECT) != 0) {
+    errno = EINVAL;
+    return -1;
+  }
+  if (fails("write", true)) return -1;
+  return syscall(SYS_pwrite64, descriptor, bytes, size > 4096 ? size / 2 + 2048 : size, offset);
+}
+
+EXPORTED int ftruncate(int descriptor, off_t size) {
+  return fails("truncate", false) ? -1 : (int)syscall(SYS_ftruncate, descriptor, size);
+}
+
+EXPORTED int fallocate(int descriptor, int mode, off_t offset, off_t size) {
+  if (getenv("FAULT_PLAIN_WRITES") == NULL) {
+    return (int)syscall(SYS_fallocate, descriptor, mode, offset, size);
+  }
+  errno = EOPNOTSUPP;
+  return -1;
+}
+
 EXPORTED int fsync(int descriptor) {
   return fails("fsync", false) ? -1 : (int)syscall(SYS_fsync, descriptor);
+}
+
+/// Only a call that waits reports a failed write, and no later one does.
+EXPORTED int sync_file_range(int descriptor, off_t offset, off_t size, unsigned flags) {
+  if ((flags & SYNC_FILE_RANGE_WAIT_AFTER) != 0 && fails("sync_file_range", false)) return -1;
+  return (int)syscall(SYS_sync_file_range, descriptor, offset, size, flags);
 }
 
 EXPORTED int close(int descriptor) {
@@ -165,6 +196,15 @@ EXPORTED int close(int descriptor) {
 
 EXPORTED int mkdir(const char* path, mode_t mode) {
   return fails("mkdir", true) ? -1 : (int)syscall(SYS_mkdirat, AT_FDCWD, path, mode);
+}
+
+EXPORTED int symlink(const char* text, const char* path) {
+  return fails("symlink", true) ? -1 : (int)syscall(SYS_symlinkat, text, AT_FDCWD, path);
+}
+
+EXPORTED int unlink(const char* path) {
+  if (getenv("FAULT_DELETIONS") != NULL && fails("unlink", false)) return -1;
+  return (int)syscall(SYS_unlinkat, AT_FDCWD, path, 0);
 }
 
 EXPORTED int renameat2(int from_folder, const char* from, int to_folder, const char* to,

@@ -14,7 +14,7 @@
   X(wrong_with_context) X(wrong_for_one_type) X(skips_zeros) X(leaks_dirt) X(needs_alignment)     \
   X(overruns) X(underruns) X(reads_past_input) X(changes_input) X(changes_stream)                 \
   X(emits_scratch) X(emits_undeclared) X(counts_calls) X(remembers) X(races) X(trusts_header)     \
-  X(trusts_size) X(trusts_count) X(misreports_damage) X(spoilt_by_damage)
+  X(trusts_size) X(trusts_count) X(misreports_damage) X(spoilt_by_damage) X(boasts)
 #define WRAP_FAULTS(X) \
   X(wrap_sound) X(wrap_wrong) X(wrap_follows_threads) X(wrap_takes_cut) X(wrap_stalls)
 #define READER_FAULTS(X) X(reader_sound) X(reader_trusts_head) X(reader_trusts_count)
@@ -99,6 +99,7 @@ static wm_status decode(wm_call* call, void* opaque, const wm_decoding* decoding
     return call->fail(call, fault == misreports_damage ? WM_USAGE : WM_DAMAGED, "a size is wrong");
   }
   const uint8_t* in = decoding->streams[0].data;
+  if (fault == boasts) decoding->progress(call, out.size);
   for (uint64_t at = 0; at < out.size; ++at) {
     if (fault != skips_zeros || in[at] != 0) out.data[at] = in[at];
   }

@@ -94,6 +94,23 @@ BOOST_AUTO_TEST_CASE(the_caller_cancels_by_throwing_from_its_progress_function) 
   BOOST_CHECK_LT(stage.admitted, 100U);
 }
 
+BOOST_AUTO_TEST_CASE(errands_end_before_the_tasks_do_and_a_failed_one_is_thrown) {
+  for (const unsigned threads : {1U, 8U}) {
+    const Options options{.threads = threads};
+    Host host(options);
+    Run run(host, options);
+    Numbers stage;
+    std::atomic<u64> sum = 0;
+    Executor executor(run, stage, {0, 0, 1});
+    while (const Task* task = executor.next()) {
+      executor.delegate([&sum, ticket = task->ticket] { sum += ticket; });
+    }
+    BOOST_CHECK_EQUAL(sum, stage.count * (stage.count - 1) / 2);
+    executor.delegate([] { damaged("an errand"); });
+    BOOST_CHECK_THROW(executor.finish_errands(), Error);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(each_index_is_visited_once) {
   const Options options{.threads = 4};
   Host host(options);

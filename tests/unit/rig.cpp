@@ -1,5 +1,7 @@
 #include "rig.hpp"
 
+#include <boost/test/unit_test.hpp>
+
 #include <hwy/targets.h>
 
 #include <random>
@@ -97,6 +99,16 @@ Data Step::decode(const Encoded& encoded, std::optional<wm::Bytes> context) {
   coder_.observe(nullptr);
   coder_.decode_step(encoded.step, streams, contexts, {&into, 1});
   return restored;
+}
+
+std::size_t round_trip_on_every_target(Step& step, const Data& input, wm::Type type,
+                                       std::size_t row_bytes) {
+  const Encoded encoded = step.encode(input, type, row_bytes).value();
+  for_each_simd_target([&] {
+    BOOST_REQUIRE(step.encode(input, type, row_bytes).value() == encoded);
+    BOOST_REQUIRE(step.decode(encoded) == input);
+  });
+  return encoded.size();
 }
 
 }  // namespace rig

@@ -49,4 +49,8 @@ class Step {
   weightmill::Coder coder_;
 };
 
+/// Checks that every target writes the same bytes and restores the input, and returns their size.
+std::size_t round_trip_on_every_target(Step& step, const Data& input, wm::Type type,
+                                       std::size_t row_bytes);
+
 }  // namespace rig

@@ -1,11 +1,16 @@
 #include <boost/test/unit_test.hpp>
 
 #include <array>
+#include <random>
+#include <set>
+#include <thread>
 
 #include "archive/chunk_cache.hpp"
 #include "model/tensors/tiles.hpp"
 #include "model/tensors/transposed.hpp"
 #include "os/file.hpp"
+#include "os/slabs.hpp"
+#include "storage/remote/remote_output.hpp"
 #include "storage/storages.hpp"
 
 BOOST_AUTO_TEST_SUITE(storage)
@@ -44,6 +49,49 @@ BOOST_FIXTURE_TEST_CASE(every_storage_takes_bytes_in_any_order_and_shows_them_on
                       Error);
     place.under("sub/a").check_replaceable({.force = true});
   }
+}
+
+BOOST_FIXTURE_TEST_CASE(threads_fill_one_large_file_side_by_side, Folder) {
+  constexpr unsigned kThreads = 4;
+  constexpr u64 kPiece = 700'001;
+  std::string text(11 * kMiB + 5, '\0');
+  for (u64 i = 0; i < text.size(); i += 251) text[i] = static_cast<char>(i / 251 % 255 + 1);
+  for (const u64 spare_memory : {u64{0}, kGiB}) {
+    const Place place = storages[cat(path, "/out", spare_memory)];
+    const auto output = place.create(Shape::kFile, {});
+    if (!output->takes_any_order()) return;
+    output->prepare({text.size(), true, kThreads, spare_memory});
+    std::atomic<u64> next = 0;
+    const auto fill = [&] {
+      for (u64 offset = next++ * kPiece; offset < text.size(); offset = next++ * kPiece) {
+        output->write_at(0, offset, wm::as_bytes(std::string_view(text).substr(offset, kPiece)));
+      }
+    };
+    std::array<std::thread, kThreads> threads;
+    for (std::thread& thread : threads) thread = std::thread(fill);
+    for (std::thread& thread : threads) thread.join();
+    output->commit();
+    BOOST_CHECK(place.read_text(kGiB) == text);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(claims_on_slabs_never_overlap_and_their_memory_is_used_again) {
+  Slabs slabs;
+  std::deque<Slabs::Claim> live;
+  std::set<std::uintptr_t> megabytes;
+  std::mt19937 random(1);
+  for (int round = 0; round < 400; ++round) {
+    Slabs::Claim claim(slabs, 3 * kMiB);
+    for (const Slabs::Claim& other : live) {
+      BOOST_REQUIRE(!contains(claim.bytes(), other.bytes().first(1)));
+      BOOST_REQUIRE(!contains(other.bytes(), claim.bytes().first(1)));
+    }
+    claim.settle(1 + random() % (2 * kMiB));
+    megabytes.insert(reinterpret_cast<std::uintptr_t>(claim.bytes().data()) / kMiB);
+    live.push_back(std::move(claim));
+    if (live.size() > 10) live.pop_front();
+  }
+  BOOST_CHECK(kExactBuffers || megabytes.size() < 40);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_file_that_is_not_held_open_is_never_taken_for_its_replacement, Folder) {
@@ -158,6 +206,22 @@ BOOST_AUTO_TEST_CASE(a_transposed_tensor_is_read_from_its_storage_once) {
   }
   BOOST_CHECK_EQUAL(wrong, 0U);
   BOOST_CHECK_EQUAL(bytes_read, shape[0] * shape[1] * sizeof(u64));
+}
+
+BOOST_AUTO_TEST_CASE(parts_stay_small_up_to_the_likely_size_and_leave_room_beyond_it) {
+  wm_storage table{};
+  table.part_bytes = 8 * kMiB;
+  table.max_parts = 10000;
+  for (const u64 likely : {u64{0}, u64{260'000'000'000}, u64{1'400'000'000'000}}) {
+    u64 total = 0;
+    for (u64 part = 0; part < table.max_parts; ++part) {
+      const u64 size = part_size(table, part, WM_SIZE_UNKNOWN, likely);
+      const u64 most = total < likely ? likely / 8999 : 4096 * kMiB;
+      BOOST_REQUIRE(size >= table.part_bytes && size <= most);
+      total += size;
+    }
+    BOOST_CHECK_GE(total, std::max<u64>(2 * likely, 1'000'000'000'000));
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -30,13 +30,17 @@ weightmill_error* weightmill_list_family(const weightmill_options* options,
 
 weightmill_error* weightmill_remove(const weightmill_options* options,
                                     weightmill_removed** result) {
-  return making(result, [&](Arena& arena) {
+  if (result != nullptr) *result = nullptr;
+  return guarded([&] {
     Call call("weightmill_remove", options);
     const RemoveRequest request{call.list("input"), call.text("recipe", "default"),
                                 call.list("set")};
-    const Options host = call.host_options();
+    const Options host = call.work_options();
     call.refuse_the_rest();
     const RemoveResult done = remove_archives(request, host);
-    return weightmill_removed{arena.names(done.rebased), done.freed_bytes, done.seconds};
+    if (result == nullptr) return;
+    Arena arena;
+    *result =
+        arena.finish(weightmill_removed{arena.names(done.rebased), done.freed_bytes, done.seconds});
   });
 }

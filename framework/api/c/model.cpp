@@ -90,7 +90,7 @@ weightmill_error* weightmill_list_files(const weightmill_options* options,
     const ListRequest request{call.list("input"), call.list("include"), call.list("exclude")};
     const Options host = call.host_options();
     call.refuse_the_rest();
-    const std::vector<FileInfo> listed = list(request, host);
+    const std::vector<FileInfo> listed = list_files(request, host);
     return weightmill_files{listed.size(), files_in(listed, arena)};
   });
 }

@@ -86,18 +86,23 @@ Options Call::plugin_options() {
           .on_progress = [](const Progress& now) { this_call->report(now); }};
 }
 
+Options Call::work_options() {
+  Options options = plugin_options();
+  options.threads = static_cast<unsigned>(std::min<std::uint64_t>(number("threads"), UINT32_MAX));
+  options.memory = number("memory");
+  options.base = list("base");
+  options.memory_files = left_.memory_files;
+  return options;
+}
+
 Options Call::host_options() {
   const std::string check = text("check", "full");
   if (check != "full" && check != "fast") {
     wm::fail(WM_USAGE, "the option 'check' takes full or fast, not '", check, "'");
   }
-  Options options = plugin_options();
-  options.threads = static_cast<unsigned>(std::min<std::uint64_t>(number("threads"), UINT32_MAX));
-  options.memory = number("memory");
+  Options options = work_options();
   options.check = check == "fast" ? Check::kFast : Check::kFull;
-  options.base = list("base");
   options.family = text("family");
-  options.memory_files = left_.memory_files;
   return options;
 }
 
@@ -144,11 +149,6 @@ void weightmill_options_set(weightmill_options* options, const char* key, const 
     std::vector<std::string>& values = options->values[required(key, "key")];
     values.emplace_back(required(value, key));
   });
-}
-
-void weightmill_options_set_number(weightmill_options* options, const char* key, uint64_t value) {
-  change_options(options,
-                 [&] { weightmill_options_set(options, key, std::to_string(value).c_str()); });
 }
 
 void weightmill_options_expect(weightmill_options* options, const char* name, uint64_t name_size,

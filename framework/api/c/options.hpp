@@ -39,7 +39,9 @@ class Call {
   std::optional<std::vector<TensorDigest>> digests();
   /// The plugin folders, and the callbacks that reach the listener.
   Options plugin_options();
-  /// Those that the calls which open inputs share.
+  /// Those, and the base, threads and memory.
+  Options work_options();
+  /// All that the calls which open inputs share.
   Options host_options();
   void refuse_the_rest() const;
 

@@ -1,4 +1,4 @@
-// Draft: compares recipes on a model, as `weightmill bench` does. It may change in any release.
+// Compares recipes on a model, as `weightmill bench` does.
 #pragma once
 
 #include <weightmill/weightmill.hpp>

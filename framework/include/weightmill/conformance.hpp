@@ -1,5 +1,4 @@
-// Draft: holds a library's plugins to the contract in abi.h, as `weightmill plugins check` does.
-// It may change in any release.
+// Holds a library's plugins to the contract in abi.h, as `weightmill plugins check` does.
 #pragma once
 
 #include <weightmill/weightmill.hpp>
@@ -11,7 +10,7 @@ struct PluginCheckRequest {
   std::string library = {};
   std::vector<std::string> plugins = {};   ///< Empty: all.
   std::vector<std::string> settings = {};  ///< Each as PLUGIN.PARAM=VALUE, in place of a default.
-  std::vector<std::string> samples = {};   ///< Small valid files.
+  std::vector<std::string> samples = {};   ///< Small valid files, and URLs for storages.
   std::uint64_t timeout_seconds = 30;      ///< For one case.
   /// Called a few times a second. It may throw to stop the work.
   std::function<void()> poll = [] {};

@@ -1,4 +1,4 @@
-// Draft: what a conversion would write, as `--dry-run` shows it. It may change in any release.
+// What a conversion would write, as `--dry-run` shows it.
 #pragma once
 
 #include <weightmill/weightmill.hpp>

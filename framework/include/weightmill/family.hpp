@@ -1,5 +1,5 @@
-// Draft: families, which are folders of archives that borrow from each other. It may change in any
-// release. Options::family packs into one. See docs/families.md.
+// Families, which are folders of archives that borrow from each other. Options::family packs into
+// one. See docs/families.md.
 #pragma once
 
 #include <weightmill/weightmill.hpp>
@@ -34,7 +34,7 @@ struct RemoveResult {
 };
 
 /// Packs anew and proves each archive of their folder that needs these, and then deletes them. If
-/// it fails or is killed, every archive still restores.
+/// it fails or is killed, every archive still restores. The checks are always Check::kFull.
 RemoveResult remove_archives(const RemoveRequest& request, const Options& options = {});
 
 }  // namespace weightmill

@@ -1,4 +1,4 @@
-// Draft: the plugins and recipes that a run could use. It may change in any release.
+// The plugins and recipes that a run could use.
 //
 // A library that does not load, or a plugin whose name is taken, fails none of these functions:
 // each gives Options::on_note one sentence, and nothing else does.

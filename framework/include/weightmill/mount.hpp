@@ -1,5 +1,4 @@
-// Draft: the files of archives as a read-only folder. It may change in any release. See
-// docs/mount.md.
+// The files of archives as a read-only folder. See docs/mount.md.
 #pragma once
 
 #include <weightmill/weightmill.hpp>

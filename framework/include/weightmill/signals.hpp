@@ -1,4 +1,4 @@
-// Draft: for a program that ends itself from a signal handler. It may change in any release.
+// For a program that ends itself from a signal handler.
 #pragma once
 
 #pragma GCC visibility push(default)

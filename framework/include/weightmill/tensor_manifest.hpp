@@ -1,4 +1,4 @@
-// Draft: the file that `verify --manifest` takes. It may change in any release.
+// The file that `verify --manifest` takes.
 #pragma once
 
 #include <weightmill/weightmill.hpp>

@@ -1,7 +1,5 @@
 /* weightmill from C, and from any language that can call C. See docs/library.md.
  *
- * DRAFT: all of this header may change until it is released.
- *
  * Ownership.  Whatever a function makes, be it a handle, a result or an error, is the caller's, and
  *             goes with all that it points to in one weightmill_free(). These may be freed in any
  *             order. The library keeps no pointer that it was given, unless a comment says so.
@@ -11,10 +9,11 @@
  * Threads.    Any calls may overlap, on one handle too, except that nothing may use options while
  *             they are being set, or a handle while it is being freed. A forked child may go on
  *             using its parent's models.
- * Growth.     A program never needs relinking. Options are named by text. The library allocates the
- *             structs that it gives and they grow at their ends, which is why a list of them is an
- *             array of pointers.
+ * Growth.     A program runs with the release that it was built for and with every later one.
+ *             Options are named by text. The library allocates the structs that it gives and they
+ *             grow at their ends, which is why a list of them is an array of pointers.
  * Text.       A wm_text came from a file and may hold any bytes. The library puts a NUL after it.
+ *             A path need not be UTF-8. No text in a result is NULL.
  * NULL.       `options` may always be NULL, and so may an array whose count is 0.
  */
 #ifndef WEIGHTMILL_WEIGHTMILL_H
@@ -44,6 +43,7 @@ typedef struct weightmill_error {
  * names start with "memory://", and "/" makes folders of them. */
 typedef struct weightmill_memory weightmill_memory;
 
+/* Results hold this struct by value, so it never grows. */
 typedef struct weightmill_names {
   uint64_t count;
   const char* const* names;
@@ -102,8 +102,8 @@ typedef struct weightmill_options weightmill_options;
 /* NULL if memory has run out. Setting NULL options does nothing. */
 weightmill_options* weightmill_options_new(void);
 
+/* Text is copied, here and below. */
 void weightmill_options_set(weightmill_options* options, const char* key, const char* value);
-void weightmill_options_set_number(weightmill_options* options, const char* key, uint64_t value);
 
 /* For weightmill_verify: the tensor of this name must have this SHA-256, given in hex. */
 void weightmill_options_expect(weightmill_options* options, const char* name, uint64_t name_size,
@@ -131,8 +131,8 @@ typedef struct weightmill_event {
  * the calling thread, may call the library, and must not unwind or jump out. */
 typedef int (*weightmill_listener)(const weightmill_event* event);
 
-/* `kinds` is a sum of those above. The listener hears only the calls that get these options: a
- * model does not keep it. */
+/* `kinds` is a sum of those above, and it hears no others. It replaces any earlier listener, and
+ * hears only the calls that get these options: a model does not keep it. */
 void weightmill_options_listen(weightmill_options* options, uint32_t kinds,
                                weightmill_listener listener, void* user);
 
@@ -145,6 +145,7 @@ typedef struct weightmill_finding {
   wm_text cause;
 } weightmill_finding;
 
+/* Results hold this struct by value, so it never grows. */
 typedef struct weightmill_findings {
   uint64_t count;
   const weightmill_finding* const* items;
@@ -237,7 +238,7 @@ typedef struct weightmill_removed {
 } weightmill_removed;
 
 /* Packs anew and proves each archive of their folder that needs these, and then deletes them. After
- * a failure every archive still restores.
+ * a failure every archive still restores. `result` may be NULL.
  *
  * Keys:   input+   recipe   set+   base+   plugin_dir+   threads   memory */
 weightmill_error* weightmill_remove(const weightmill_options* options, weightmill_removed** result);

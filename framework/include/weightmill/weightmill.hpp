@@ -1,7 +1,7 @@
 // weightmill as a library: convert, verify, open a model, read a tensor. See docs/library.md.
 //
 // Failures throw weightmill::Error, whose status() is WM_DAMAGED, WM_USAGE, WM_ENVIRONMENT or
-// WM_FAULT. Structs gain members only at their ends, so fill them by name.
+// WM_FAULT. Structs gain members only at their ends, so fill and read them by name.
 #pragma once
 
 #include <weightmill/sdk/bytes.hpp>
@@ -33,7 +33,7 @@ struct Progress {
   std::uint64_t total;  ///< In bytes; 0 while unknown.
 };
 
-/// Draft: files in memory, as inputs, bases and outputs. Their names start with kPrefix, and "/"
+/// Files in memory, as inputs, bases and outputs. Their names start with kPrefix, and "/"
 /// makes folders of them. Copies share one set of files, which any thread may use.
 class MemoryFiles {
  public:
@@ -48,8 +48,8 @@ class MemoryFiles {
   };
 
   MemoryFiles();
-  /// The bytes are not copied: keep them as they are until the name is removed and every Model that
-  /// was opened on them is gone.
+  /// Adds or replaces a file. The bytes are not copied: keep them as they are until the name is
+  /// removed or replaced, and every call and Model that was given them is gone.
   void put(const std::string& name, wm::Bytes bytes);
   /// The same for a file that is these pieces, end to end.
   void put_pieces(const std::string& name, std::vector<Piece> pieces);
@@ -60,11 +60,9 @@ class MemoryFiles {
   /// Sorted.
   [[nodiscard]] std::vector<std::string> names() const;
 
-  struct State;
+  struct State;  ///< The library's own.
 
  private:
-  friend State& state_of(const MemoryFiles& files);
-
   std::shared_ptr<State> state_;
 };
 
@@ -84,10 +82,10 @@ struct Options {
   /// Both are called on the calling thread only. To cancel, throw: the exception is passed on.
   std::function<void(const std::string&)> on_note = {};
   std::function<void(const Progress&)> on_progress = {};
-  std::optional<MemoryFiles> memory_files = {};  ///< Draft.
-  /// Draft: called on the calling thread for each file that was converted or verified, at the end.
+  std::optional<MemoryFiles> memory_files = {};
+  /// Called on the calling thread for each file that was converted or verified, at the end.
   std::function<void(const FileInfo&)> on_file = {};
-  /// Draft: a folder of archives. A pack chooses its bases there, and an archive that was packed so
+  /// A folder of archives. A pack chooses its bases there, and an archive that was packed so
   /// finds them there, or else in its own folder.
   std::string family = {};
 };
@@ -126,7 +124,6 @@ struct ConvertRequest {
   bool salvage = false;
   bool exact_only = false;  ///< Refuses a recipe that exports tensors, as `weightmill pack` does.
   std::string model = {};   ///< For an export: the file, index or subfolder that is the model.
-  // The rest is a draft.
   std::vector<std::string> include = {};  ///< Globs: only these files.
   std::vector<std::string> rename = {};   ///< For an export, each as FROM=TO.
   std::string stdin_name = {};            ///< What standard input is called in the archive.
@@ -166,7 +163,7 @@ struct VerifyRequest {
   std::vector<std::string> exclude = {};
   std::optional<Share> part = {};
   std::string model = {};                 ///< The file, index or subfolder that has the `tensors`.
-  std::vector<std::string> include = {};  ///< Draft: globs of the only files to check.
+  std::vector<std::string> include = {};  ///< Globs of the only files to check.
 };
 
 struct VerifyResult {
@@ -190,8 +187,8 @@ struct ListRequest {
   std::vector<std::string> exclude = {};
 };
 
-/// Draft: the files of archives and folders, without reading any of them.
-std::vector<FileInfo> list(const ListRequest& request, const Options& options = {});
+/// The files of archives and folders, without reading any of them.
+std::vector<FileInfo> list_files(const ListRequest& request, const Options& options = {});
 
 struct PartInfo {
   std::string name;
@@ -231,8 +228,7 @@ struct ArchiveInfo {
   std::uint64_t size = 0;
   std::optional<Share> volume = {};
   std::vector<PluginNeed> plugins = {};
-  std::vector<FileInfo> base = {};  ///< The base model's files that it borrows from.
-  // The rest is a draft.
+  std::vector<FileInfo> base = {};       ///< The base model's files that it borrows from.
   std::vector<std::string> family = {};  ///< The archives that hold those, by the names they had.
   std::string missing_base = {};         ///< Describes the base, if none was named or found.
 };
@@ -274,7 +270,7 @@ class Model {
   /// Decodes straight into the buffers, on all threads.
   void read(std::span<const Read> reads) const;
   [[nodiscard]] std::vector<std::uint8_t> read(std::string_view name) const;
-  /// Draft: bytes of one of files(), by its path.
+  /// Bytes of one of files(), by its path.
   void read_file(std::string_view path, std::uint64_t offset, wm::Buffer into) const;
   /// In hex, one for each tensor.
   [[nodiscard]] std::vector<std::string> sha256(std::span<const std::size_t> tensors) const;

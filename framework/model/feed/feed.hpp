@@ -6,7 +6,8 @@ namespace weightmill {
 
 struct Piece {
   Range holds;
-  Bytes bytes;  ///< Valid until the next piece is asked for.
+  Bytes bytes;   ///< Valid until the next piece is asked for.
+  u64 kept = 0;  ///< See wm_piece.
 };
 
 /// What a writer pulls from. As a rule it is a stage, and the executor that runs it.

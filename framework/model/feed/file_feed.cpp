@@ -13,6 +13,7 @@ FileFeed::FileFeed(const Input& input, Rules rules, Run& run)
       rules_(std::move(rules)),
       run_(run),
       digests_(input, rules_.purpose, run.host),
+      lets_go_(rules_.is_last_pass && run.host.is_large(input.catalog.total_bytes())),
       strands_(input.has_pipe() ? 1 : std::min(run.host.threads, files_at_once())),
       executor_(run, *this,
                 {rules_.fixed_memory + (input.has_pipe() ? 4 * input.largest_run() : 0),
@@ -68,6 +69,7 @@ void FileFeed::work(Task& task, Workspace& workspace) {
   const Range& holds = task.holds;
   attempt(holds.index, holds.offset, [&] {
     input_.read(holds.index, holds.offset, task.bytes.resize(holds.size), workspace);
+    if (lets_go_) input_.let_go(holds);
     if (rules_.examine) rules_.examine(holds, task.bytes.bytes(), workspace);
   });
 }

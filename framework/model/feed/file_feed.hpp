@@ -12,6 +12,8 @@ class FileFeed : public Feed, private CoderStage {
     Digests::Purpose purpose = Digests::Purpose::kCheck;
     u64 fixed_memory = 0;
     u64 memory_per_worker = 0;
+    /// Nothing will read the files again, so those of a large job need not stay cached.
+    bool is_last_pass = false;
     /// Looks at each piece, on any thread. It may throw.
     std::function<void(const Range&, Bytes, Workspace&)> examine = {};
     /// Damage then fails its file alone: see failures().
@@ -44,6 +46,7 @@ class FileFeed : public Feed, private CoderStage {
   Run& run_;
   Digests digests_;
   std::vector<std::optional<Digest>> results_;
+  bool lets_go_;
   u64 strands_;
   u64 next_file_ = 0;
   std::deque<std::pair<u64, u64>> open_;  // Files in progress, each with its next offset.

@@ -9,6 +9,22 @@
 namespace weightmill {
 namespace {
 
+/// See Verdict. It is never 0.
+std::uint32_t hash_of_judges(std::vector<const Plugin*> readers) {
+  std::ranges::sort(readers, {}, &Plugin::name);
+  wm::Builder list;
+  for (const Plugin* plugin : readers) list.sized(plugin->name).varint(plugin->reader->revision);
+  return static_cast<std::uint32_t>(xxh3(list.bytes())) | 1U;
+}
+
+std::uint32_t hash_of_all_readers(const Registry& registry, bool only_bundled) {
+  std::vector<const Plugin*> readers;
+  for (const Plugin& plugin : registry.all()) {
+    if (plugin.reader && (plugin.bundled || !only_bundled)) readers.push_back(&plugin);
+  }
+  return hash_of_judges(std::move(readers));
+}
+
 class Describer {
  public:
   Describer(Input& input, Stored stored, const Fetch& fetch, Run& run)
@@ -31,12 +47,11 @@ class Describer {
     const u64 tensors = catalog_.tensors.size();
     const u64 attributes = catalog_.attributes.size();
     std::vector<bool> fresh = files_to_describe();
+    if (stored_ == Stored::kRelinked) forget_standings();
     for (u64 file = 0; file < fresh.size(); ++file) {
+      if (stored_ != Stored::kTrusted && verdict_holds(file)) repeat_verdict(file);
       if (fresh[file]) fresh[file] = describe(file) && !catalog_.files[file].reader.empty();
       if (!is_stored(file) || stored_ == Stored::kRelinked) to_link_.push_back(file);
-    }
-    for (u64 tensor = 0; stored_ == Stored::kRelinked && tensor < tensors; ++tensor) {
-      catalog_.tensors[tensor].standing = Standing::kPlain;
     }
     catalog_.forget_earlier(fresh, tensors, attributes);
     for (TensorEntry& tensor : catalog_.tensors) {
@@ -56,7 +71,10 @@ class Describer {
     return run_.host.registry.find(catalog_.files[file].reader, Role::kReader);
   }
   [[nodiscard]] std::vector<bool> files_to_describe() const;
-  [[nodiscard]] bool is_worth_searching(u64 file) const;
+  [[nodiscard]] bool verdict_holds(u64 file) const;
+  void forget_standings();
+  void repeat_verdict(u64 file);
+  void keep_verdict(u64 file, u64 first_omission);
   std::vector<const Plugin*> bidders(u64 file);
   bool describe(u64 file);
   void try_readers(u64 file);
@@ -71,6 +89,9 @@ class Describer {
   const Fetch& fetch_;
   Run& run_;
   Host::Lease workspace_;
+  std::uint32_t installed_readers_ = hash_of_all_readers(run_.host.registry, false);
+  /// Another plugin that happens to be installed must not change an archive's bytes.
+  std::uint32_t bundled_readers_ = hash_of_all_readers(run_.host.registry, true);
   Findings findings_;
   std::vector<u64> to_link_;
   /// The stored tensors that lie in the files of no reader, by file, offset and name.
@@ -170,30 +191,46 @@ class Describer::ReaderCall : public CatalogCall {
   wm_source source_;
 };
 
-// Of a file in which no reader found weights when it was packed. To see its head in a remote
-// archive costs a request and a chunk, which a tokenizer is not worth: its name or size must
-// suggest weights.
-bool Describer::is_worth_searching(u64 file) const {
-  constexpr u64 kLargeFile = 32 * kMiB;
+// A file that a reader took is that reader's to judge. Any other concerns them all.
+bool Describer::verdict_holds(u64 file) const {
   const FileEntry& entry = catalog_.files[file];
-  const Origin& origin = input_.origins[file];
-  if (!origin.archive || origin.remote_source() == nullptr || entry.size >= kLargeFile) return true;
-  if (origin.archive->layout().version == 1) return true;  // It was packed with fewer readers.
-  const std::vector<std::uint8_t> blank(std::min(entry.size, kHeadBytes));
-  return std::ranges::any_of(run_.host.registry.all(), [&](const Plugin& plugin) {
-    return plugin.reader &&
-           plugin.reader->bid(wm::to_abi(entry.path), wm::to_abi(Bytes(blank))) != 0;
-  });
+  if (!is_stored(file)) return false;
+  if (entry.reader.empty()) return entry.verdict.judges == installed_readers_;
+  const Plugin* plugin = reader_of(file);
+  return plugin != nullptr && entry.verdict.judges == hash_of_judges({plugin});
 }
 
-// A manifest does not say which revision of a reader wrote it, so it counts as the first.
+// Only a reader hides a tensor, so one that is not asked again has the last word.
+void Describer::forget_standings() {
+  for (TensorEntry& tensor : catalog_.tensors) {
+    if (tensor.standing == Standing::kHidden && verdict_holds(tensor.file)) continue;
+    tensor.standing = Standing::kPlain;
+  }
+}
+
+void Describer::repeat_verdict(u64 file) {
+  for (const auto& [tensor, cause] : catalog_.files[file].verdict.omitted) {
+    catalog_.add_omission({file, tensor, printable(cause)});
+  }
+}
+
+void Describer::keep_verdict(u64 file, u64 first_omission) {
+  Verdict& verdict = catalog_.files[file].verdict;
+  const Plugin* plugin = reader_of(file);
+  verdict = {plugin != nullptr ? hash_of_judges({plugin}) : bundled_readers_};
+  for (u64 next = first_omission; next < catalog_.omissions.size(); ++next) {
+    verdict.omitted.push_back({catalog_.omissions[next].tensor, catalog_.omissions[next].cause});
+  }
+}
+
+// Without a verdict, a file counts as described by the first revision of its reader.
 std::vector<bool> Describer::files_to_describe() const {
   std::vector<bool> marked;
   for (u64 file = 0; file < catalog_.files.size(); ++file) {
     const Plugin* plugin = reader_of(file);
-    const bool is_stale = catalog_.files[file].reader.empty()
-                              ? is_worth_searching(file)
-                              : plugin && plugin->reader->revision != 0;
+    const bool may_say_more =
+        catalog_.files[file].reader.empty() || (plugin && plugin->reader->revision != 0);
+    const bool is_stale = may_say_more && !verdict_holds(file);
     marked.push_back(catalog_.files[file].flags != WM_FILE_FOLDER &&
                      (!is_stored(file) || (is_stale && stored_ != Stored::kTrusted)));
   }
@@ -232,15 +269,22 @@ std::vector<const Plugin*> Describer::bidders(u64 file) {
   return plugins;
 }
 
-// Of the readers that decline, the highest bidder that has a cause to give is heard.
+// Of the readers that decline, the highest bidder that has a cause to give is heard. A verdict
+// holds neither notes nor damage, so a file with those gets none.
 void Describer::try_readers(u64 file) {
   const u64 tensors = catalog_.tensors.size();
   const u64 attributes = catalog_.attributes.size();
   const u64 omissions = catalog_.omissions.size();
   std::optional<Omission> declined;
+  bool has_warned = false;
+  catalog_.files[file].verdict = {};
   for (const Plugin* plugin : bidders(file)) {
-    if (ReaderCall(*this, *plugin, file).describe()) {
+    ReaderCall call(*this, *plugin, file);
+    const bool is_taken = call.describe();
+    has_warned = has_warned || call.has_noted();
+    if (is_taken) {
       catalog_.files[file].reader = plugin->name;
+      if (!has_warned) keep_verdict(file, omissions);
       return;
     }
     if (!declined && catalog_.omissions.size() > omissions) {
@@ -252,6 +296,7 @@ void Describer::try_readers(u64 file) {
   }
   catalog_.files[file].reader.clear();
   if (declined) catalog_.add_omission(std::move(*declined));
+  if (!has_warned) keep_verdict(file, omissions);
 }
 
 /// False if what an archive says of the file must stand.
@@ -303,6 +348,8 @@ void Describer::add_tensor(const wm::Tensor& tensor) {
     if (stored) return;
   }
   catalog_.add_tensor(tensor);
+  // A link adds it again each time, and only describing the file anew forgets the last.
+  if (FileEntry& file = catalog_.files[tensor.file]; !file.reader.empty()) file.verdict = {};
 }
 
 u64 Describer::find(u64 file, const std::string& name) {

@@ -126,6 +126,7 @@ class InputOpener {
     std::vector<std::shared_ptr<Archive>> volumes;
     std::copy_if(archives_.begin(), archives_.end(), std::back_inserter(volumes),
                  [](const auto& archive) { return archive->layout().volume.has_value(); });
+    const auto number = [](const auto& archive) { return archive->layout().volume->index; };
     // A base is pinned by checksums, and may be made of any archives.
     const auto is_of_another_set = [&](const auto& archive) {
       return !archive->layout().volume ||
@@ -133,8 +134,13 @@ class InputOpener {
              archive->layout().volume->fingerprints !=
                  volumes.front()->layout().volume->fingerprints;
     };
+    // Its family may supply a volume that was also named, in another place or spelling.
+    const auto is_repeated = [&](const auto& archive) {
+      return std::ranges::count(volumes, archive->layout().volume->index, number) > 1;
+    };
     has_volumes_ =
-        !volumes.empty() && !(is_base() && std::ranges::any_of(archives_, is_of_another_set));
+        !volumes.empty() && !(is_base() && (std::ranges::any_of(archives_, is_of_another_set) ||
+                                            std::ranges::any_of(volumes, is_repeated)));
     if (has_volumes_) {
       if (volumes.size() != archives_.size()) {
         const auto stray =
@@ -145,7 +151,6 @@ class InputOpener {
       }
       check_volumes_agree(volumes);
       note_missing(missing_volumes(volumes, request_.part));
-      const auto number = [](const auto& archive) { return archive->layout().volume->index; };
       std::erase_if(archives_,
                     [&](auto& one) { return !volume_is_wanted(number(one), request_.part); });
       std::sort(archives_.begin(), archives_.end(),

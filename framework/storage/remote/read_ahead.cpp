@@ -108,6 +108,13 @@ class ReadAhead::Cache : public std::enable_shared_from_this<Cache> {
     piece.used = reads_++;
   }
 
+  void open_early(const Fetchable& file) {
+    const Lock lock(mutex_);
+    files_.try_emplace(&file);
+    queue_.push_back({&file, nullptr});
+    start_fetchers();
+  }
+
   void expect(const Fetchable& file, std::span<const wm_extent> extents) {
     const Lock lock(mutex_);
     CachedFile& cached = files_[&file];
@@ -175,7 +182,7 @@ class ReadAhead::Cache : public std::enable_shared_from_this<Cache> {
 
   struct Request {
     const Fetchable* file;
-    SharedPiece piece;
+    SharedPiece piece;  // Null to open the file.
   };
 
   // ---- What to fetch
@@ -340,25 +347,35 @@ class ReadAhead::Cache : public std::enable_shared_from_this<Cache> {
     --fetchers_;
   }
 
+  static std::exception_ptr try_to_fetch(const Fetchable& file, FetchedPiece* piece,
+                                         const std::atomic<bool>& is_forgotten) try {
+    const WhileWaiting waiting([&] {
+      if (is_forgotten) fail(WM_CANCELLED, "stopped");
+    });
+    file.open();
+    if (piece == nullptr) return nullptr;
+    piece->bytes = std::make_unique_for_overwrite<std::uint8_t[]>(piece->holds.size());
+    file.fetch(piece->holds.start, {piece->bytes.get(), piece->holds.size()});
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+
   /// A piece that fails is dropped, so that only those who wait for it hear of the failure.
   void fetch_next(Lock& lock) {
     const auto [file, piece] = std::move(queue_.front());
     queue_.pop_front();
     CachedFile& cached = files_.at(file);
-    piece->is_started = true;
+    if (piece) piece->is_started = true;
     ++cached.fetches;
     lock.unlock();
-    try {
-      piece->bytes = std::make_unique_for_overwrite<std::uint8_t[]>(piece->holds.size());
-      file->fetch(piece->holds.start, {piece->bytes.get(), piece->holds.size()}, [&cached] {
-        if (cached.is_forgotten) fail(WM_CANCELLED, "stopped");
-      });
-    } catch (...) {
-      piece->error = std::current_exception();
-    }
+    const std::exception_ptr error = try_to_fetch(*file, piece.get(), cached.is_forgotten);
     lock.lock();
-    piece->is_done = true;
-    if (piece->error) drop(cached, *piece);
+    if (piece) {
+      piece->error = error;
+      piece->is_done = true;
+      if (error) drop(cached, *piece);
+    }
     --cached.fetches;
     changed_.notify_all();
   }
@@ -380,7 +397,7 @@ class ReadAhead::Cache : public std::enable_shared_from_this<Cache> {
   const u64 memory_;
   const u64 idle_after_;  // In reads. Every thread may be reading along a trail of its own.
 
-  std::mutex mutex_;  // Guards all the rest, and the pieces but for their bytes and error.
+  std::mutex mutex_;  // Guards all the rest, and the pieces but for their bytes.
   std::condition_variable changed_;
   std::map<const Fetchable*, CachedFile> files_;
   std::list<Trail> trails_;  // The latest first.
@@ -401,6 +418,8 @@ ReadAhead::Cache& ReadAhead::cache() const {
 void ReadAhead::keep_head(const Fetchable& file, Bytes bytes) const {
   cache().keep_head(file, bytes);
 }
+
+void ReadAhead::open_early(const Fetchable& file) const { cache().open_early(file); }
 
 void ReadAhead::expect(const Fetchable& file, std::span<const wm_extent> extents) const {
   cache().expect(file, extents);

@@ -18,8 +18,10 @@ class Fetchable {
  public:
   virtual ~Fetchable() = default;
   [[nodiscard]] virtual u64 size() const = 0;
+  /// Makes any request that must come before the first fetch. It may call keep_head().
+  virtual void open() const = 0;
   /// One request. Calls overlap.
-  virtual void fetch(u64 offset, Buffer into, const Poll& poll) const = 0;
+  virtual void fetch(u64 offset, Buffer into) const = 0;
 };
 
 /// Any thread may use it. A forked child starts with nothing cached.
@@ -30,6 +32,8 @@ class ReadAhead {
 
   /// Caches the start of a file.
   void keep_head(const Fetchable& file, Bytes bytes) const;
+  /// Opens it when a connection is free. A failure is left for its reader to meet.
+  void open_early(const Fetchable& file) const;
   void expect(const Fetchable& file, std::span<const wm_extent> extents) const;
   void read(const Fetchable& file, u64 offset, Buffer into) const;
   /// Stops the file's requests and waits for them. It must come before the file is destroyed.

@@ -1,5 +1,8 @@
 #include "storage/remote/remote_file.hpp"
 
+#include "base/limits.hpp"
+#include "base/paths.hpp"
+
 namespace weightmill {
 namespace {
 
@@ -55,6 +58,34 @@ class OpeningCall : public StorageCall {
   u64 kept_ = 0;
 };
 
+class ListingCall : public StorageCall {
+ public:
+  using StorageCall::StorageCall;
+
+  std::map<std::string, wm::Entry> list(const wm_storage& table, const Address& address) {
+    if (table.list == nullptr) weightmill::fail(WM_USAGE, quote(address.shown), " is no folder");
+    const wm_folder_listing listing{sizeof(wm_folder_listing), wm::to_abi(address.url), add};
+    conclude(table.list(this, access(), &listing), "list", address.shown);
+    return std::move(entries_);
+  }
+
+ private:
+  static wm_status add(wm_call* call, const wm_entry* theirs) {
+    return serve<ListingCall>(call, [&](ListingCall& self) {
+      const wm::Entry entry = read_entry(theirs);
+      check_relative_path(entry.path);
+      check_limit(++self.added_, limits::kFiles, "the number of files");
+      // A store of keys may have a file and a folder of one name. The catalog refuses that.
+      if (entry.flags != WM_FILE_FOLDER || !self.entries_.contains(entry.path)) {
+        self.entries_[entry.path] = entry;
+      }
+    });
+  }
+
+  std::map<std::string, wm::Entry> entries_;
+  u64 added_ = 0;
+};
+
 }  // namespace
 
 wm::Entry read_entry(const wm_entry* theirs) {
@@ -70,14 +101,21 @@ Finding look_up(const SharedSession& session, const Address& address) {
   return OpeningCall(*session).open(session, address);
 }
 
-RemoteFile::RemoteFile(SharedSession session, Address address, wm::Entry entry)
+std::map<std::string, wm::Entry> list_under(const Session& session, const Address& folder) {
+  return ListingCall(session).list(session.table, folder);
+}
+
+RemoteFile::RemoteFile(SharedSession session, Address address, wm::Entry entry,
+                       std::shared_ptr<Siblings> siblings)
     : Source(address.shown),
       session_(std::move(session)),
       address_(std::move(address)),
-      entry_(std::move(entry)) {}
+      entry_(std::move(entry)),
+      siblings_(std::move(siblings)),
+      next_sibling_(siblings_ ? siblings_->files.size() + 1 : 0) {}
 
 RemoteFile::RemoteFile(SharedSession session, Address address, Finding finding)
-    : RemoteFile(std::move(session), std::move(address), *finding.entry) {
+    : RemoteFile(std::move(session), std::move(address), *finding.entry, nullptr) {
   adopt(std::move(finding));
 }
 
@@ -108,9 +146,24 @@ const Finding& RemoteFile::opened() const {
   return *opened_;
 }
 
+// One file that is read says nothing. Each further one widens the window.
+void RemoteFile::open_next_siblings() const {
+  constexpr u64 kWidening = 8;
+  const u64 window =
+      std::min<u64>(kWidening * siblings_->files_read++, 2 * session_->limits.connections);
+  const auto& files = siblings_->files;
+  for (u64 next = next_sibling_; next < std::min<u64>(next_sibling_ + window, files.size());
+       ++next) {
+    const std::shared_ptr<RemoteFile> file = files[next].lock();
+    if (!file || !file->is_wanted_ || file->size() == 0) continue;
+    if (!file->is_opening_.exchange(true)) session_->read_ahead.open_early(*file);
+  }
+}
+
 void RemoteFile::read(u64 offset, Buffer into) const {
   require_within(offset, into.size(), size());
   if (into.empty()) return;
+  if (siblings_ && !is_read_.exchange(true)) open_next_siblings();
   if (const auto& copy = opened().copy) return copy->read(offset, into);
   kept_.get().read(offset, into, [&] { session_->read_ahead.read(*this, offset, into); });
 }
@@ -120,8 +173,8 @@ void RemoteFile::expect(std::span<const wm_extent> extents) const {
   session_->read_ahead.expect(*this, kept_.get().lacking(extents));
 }
 
-void RemoteFile::fetch(u64 offset, Buffer into, const Poll& poll) const {
-  StorageCall call(*session_, poll);
+void RemoteFile::fetch(u64 offset, Buffer into) const {
+  StorageCall call(*session_);
   const wm_status status =
       session_->table.read(&call, call.access(), opened().handle.get(), offset, wm::to_abi(into));
   if (status == WM_DAMAGED) has_changed_ = true;

@@ -30,11 +30,23 @@ struct Finding {
 };
 
 Finding look_up(const SharedSession& session, const Address& address);
+/// By path.
+std::map<std::string, wm::Entry> list_under(const Session& session, const Address& folder);
+
+class RemoteFile;
+
+/// The files of one listing. Whoever reads a few of them is likely to read the next ones too.
+struct Siblings {
+  std::vector<std::weak_ptr<RemoteFile>> files;
+  std::atomic<u64> files_read = 0;
+};
 
 class RemoteFile final : public Source, private Fetchable {
  public:
-  /// One that was listed. It is opened by its first read.
-  RemoteFile(SharedSession session, Address address, wm::Entry entry);
+  /// One that was listed, and will be the next of `siblings`. It is opened by its first read, or
+  /// earlier by that of a sibling.
+  RemoteFile(SharedSession session, Address address, wm::Entry entry,
+             std::shared_ptr<Siblings> siblings);
   RemoteFile(SharedSession session, Address address, Finding finding);
   ~RemoteFile() override;
 
@@ -53,16 +65,26 @@ class RemoteFile final : public Source, private Fetchable {
   void require_still_there() const override { require_unchanged(); }
   [[nodiscard]] NamedDigests named_digests() const override { return {entry_.sha256, ""}; }
 
+  /// Until then no sibling opens it.
+  void mark_wanted() { is_wanted_ = true; }
+
   static u64 version_of(const wm::Entry& entry);
 
  private:
-  void fetch(u64 offset, Buffer into, const Poll& poll) const override;
+  void open() const override { opened(); }
+  void fetch(u64 offset, Buffer into) const override;
+  void open_next_siblings() const;
   const Finding& opened() const;
   void adopt(Finding finding) const;
 
   SharedSession session_;
   Address address_;
   wm::Entry entry_;
+  std::shared_ptr<Siblings> siblings_;
+  std::size_t next_sibling_;
+  std::atomic<bool> is_wanted_ = false;
+  mutable std::atomic<bool> is_read_ = false;
+  mutable std::atomic<bool> is_opening_ = false;
   PerProcess<KeptBytes> kept_;
   PerProcess<std::timed_mutex> opening_;
   mutable std::atomic<const Finding*> opened_ = nullptr;  // Owned.

@@ -92,17 +92,23 @@ class PartSender {
 
 class RemoteOutput final : public Output {
  public:
-  RemoteOutput(SharedSession session, UploadPlace place, Shape shape, bool may_replace)
+  RemoteOutput(SharedSession session, UploadPlace place, Shape shape, const OutputRules& rules)
       : session_(std::move(session)),
         table_(session_->table),
         place_(std::move(place)),
         shape_(shape),
-        may_replace_(may_replace),
+        may_replace_(rules.force),
+        likely_size_(rules.likely_size),
         sender_(*session_) {
     if (shape == Shape::kFile) add(place_.address(""), WM_SIZE_UNKNOWN);
+    // One part fills while others are sent.
+    const u64 part = part_size(table_, 0, WM_SIZE_UNKNOWN, likely_size_);
+    memory_ = part + std::max(part, session_->limits.memory);
+    session_->transfer_memory += memory_;
   }
 
   ~RemoteOutput() override {
+    session_->transfer_memory -= memory_;
     sender_.stop();
     const Stopwatch watch;
     for (Member& member : members_) clean_up(member, watch);
@@ -181,7 +187,8 @@ class RemoteOutput final : public Output {
     if (offset != member.written) fail(WM_FAULT, "an upload takes its bytes only in order");
     while (!bytes.empty()) {
       const u64 left = member.size - (member.written - member.part.size());
-      const u64 full = std::min(left, part_size(table_, member.parts_sent, member.size));
+      const u64 full =
+          std::min(left, part_size(table_, member.parts_sent, member.size, likely_size_));
       const Bytes taken = bytes.first(std::min(bytes.size(), full - member.part.size()));
       member.part.reserve(full);
       member.part.insert(member.part.end(), taken.begin(), taken.end());
@@ -228,6 +235,8 @@ class RemoteOutput final : public Output {
   UploadPlace place_;
   Shape shape_;
   bool may_replace_;
+  u64 likely_size_;
+  u64 memory_ = 0;
   bool is_counted_ = false;
   bool is_whole_ = false;
   bool is_failing_ = false;     // The files that are left then share one spell of patience.
@@ -238,14 +247,22 @@ class RemoteOutput final : public Output {
 }  // namespace
 
 std::unique_ptr<Output> remote_output(SharedSession session, UploadPlace place, Shape shape,
-                                      bool may_replace) {
-  return std::make_unique<RemoteOutput>(std::move(session), std::move(place), shape, may_replace);
+                                      const OutputRules& rules) {
+  return std::make_unique<RemoteOutput>(std::move(session), std::move(place), shape, rules);
 }
 
-u64 part_size(const wm_storage& table, u64 part, u64 file_size) {
-  constexpr u64 kSizes = 10;
-  if (file_size == WM_SIZE_UNKNOWN) return table.part_bytes << (part * kSizes / table.max_parts);
-  return std::max(table.part_bytes, (file_size + table.max_parts - 1) / table.max_parts);
+u64 part_size(const wm_storage& table, u64 part, u64 file_size, u64 likely_size) {
+  const auto to_fit = [&](u64 size, u64 parts) {
+    return std::max(table.part_bytes, (size + parts - 1) / parts);
+  };
+  if (file_size != WM_SIZE_UNKNOWN) return to_fit(file_size, table.max_parts);
+  constexpr u64 kDoublings = 9;
+  const u64 growing = table.max_parts / 10;
+  const u64 even = table.max_parts - growing;
+  const u64 usual = to_fit(likely_size, even);
+  if (part < even) return usual;
+  const u64 grown = usual << (1 + (part - even) * kDoublings / std::max<u64>(growing, 1));
+  return std::max(usual, std::min(grown, table.part_bytes << kDoublings));
 }
 
 bool has_open_uploads() noexcept { return open_uploads != 0; }

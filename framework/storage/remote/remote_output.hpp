@@ -17,11 +17,12 @@ struct UploadPlace {
 };
 
 std::unique_ptr<Output> remote_output(SharedSession session, UploadPlace place, Shape shape,
-                                      bool may_replace);
+                                      const OutputRules& rules);
 
-/// The size of a file's part. Parts of a file whose size is not known grow, so that the storage's
-/// count of them suffices for a hundred times what parts of the least size would hold.
-u64 part_size(const wm_storage& table, u64 part, u64 file_size);
+/// The size of a file's part. Where only a likely size is known, nine in ten of the storage's parts
+/// hold that. The rest double in steps, up to 512 times the least size, for a file that outgrows
+/// it.
+u64 part_size(const wm_storage& table, u64 part, u64 file_size, u64 likely_size);
 
 /// Whether a storage holds parts that only an orderly end takes back. It is async-signal-safe.
 bool has_open_uploads() noexcept;

@@ -3,40 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "base/limits.hpp"
 #include "base/paths.hpp"
 #include "storage/remote/remote_output.hpp"
 
 namespace weightmill {
 namespace {
-
-class ListingCall : public StorageCall {
- public:
-  using StorageCall::StorageCall;
-
-  std::map<std::string, wm::Entry> list(const wm_storage& table, const Address& address) {
-    if (table.list == nullptr) weightmill::fail(WM_USAGE, quote(address.shown), " is no folder");
-    const wm_folder_listing listing{sizeof(wm_folder_listing), wm::to_abi(address.url), add};
-    conclude(table.list(this, access(), &listing), "list", address.shown);
-    return std::move(entries_);
-  }
-
- private:
-  static wm_status add(wm_call* call, const wm_entry* theirs) {
-    return serve<ListingCall>(call, [&](ListingCall& self) {
-      const wm::Entry entry = read_entry(theirs);
-      check_relative_path(entry.path);
-      check_limit(++self.added_, limits::kFiles, "the number of files");
-      // A store of keys may have a file and a folder of one name. The catalog refuses that.
-      if (entry.flags != WM_FILE_FOLDER || !self.entries_.contains(entry.path)) {
-        self.entries_[entry.path] = entry;
-      }
-    });
-  }
-
-  std::map<std::string, wm::Entry> entries_;
-  u64 added_ = 0;
-};
 
 /// Asks `skip` of each folder once, as a walk would.
 class PathSieve {
@@ -130,8 +101,7 @@ Opened RemoteStorage::open(const std::string& name, const Poll& /*poll*/) const 
 }
 
 std::vector<wm::Entry> RemoteStorage::entries_under(const std::string& name) const {
-  const SharedSession ours = session(name);
-  const auto by_path = ListingCall(*ours).list(ours->table, address_of(name));
+  const auto by_path = list_under(*session(name), address_of(name));
   std::vector<wm::Entry> entries;
   for (const auto& [path, entry] : by_path) {
     const auto inner = by_path.lower_bound(path + '/');
@@ -145,17 +115,27 @@ std::vector<Listed> RemoteStorage::list(const std::string& name, const Skip& ski
   std::vector<wm::Entry> entries = entries_under(name);
   if (entries.empty()) entries.push_back({.flags = WM_FILE_FOLDER});
   PathSieve sieve(skip);
-  std::vector<Listed> listed;
+  const auto siblings = std::make_shared<Siblings>();
+  std::vector<std::tuple<std::string, wm::Entry, std::shared_ptr<RemoteFile>>> made;
   for (wm::Entry& entry : entries) {
     const std::string path = std::exchange(entry.path, "");
     if (!path.empty() && sieve.skips(path)) continue;
     const std::string inner = under(name, path);
-    SharedSource file = std::make_shared<RemoteFile>(session(name), address_of(inner), entry);
+    auto file = std::make_shared<RemoteFile>(session(name), address_of(inner), entry, siblings);
+    siblings->files.push_back(file);
+    made.push_back({path, std::move(entry), std::move(file)});
+  }
+  // Only now may other threads learn of them, since they read the list of siblings.
+  std::vector<Listed> listed;
+  for (auto& [path, entry, file] : made) {
     if (entry.flags != WM_FILE_FOLDER) {
-      const Known known = remember(inner, {entry, "", file});
+      const Known known = remember(file->name(), {entry, "", file});
       if (known.file && known.file->version() == file->version()) file = known.file;
     }
-    listed.push_back({path, entry.flags, file->version(), [file] { return file; }});
+    listed.push_back({path, entry.flags, file->version(), [file = file] {
+                        file->mark_wanted();
+                        return file;
+                      }});
   }
   return listed;
 }
@@ -211,7 +191,7 @@ std::unique_ptr<Output> RemoteStorage::create(const std::string& name, Shape sha
             const std::scoped_lock lock(state.mutex);
             state.known.clear();
           }};
-  return remote_output(session(name), std::move(place), shape, rules.force);
+  return remote_output(session(name), std::move(place), shape, rules);
 }
 
 std::string RemoteStorage::own_name(const std::string& name) const {

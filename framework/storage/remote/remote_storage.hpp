@@ -43,7 +43,7 @@ class RemoteStorage final : public Storage {
   struct Known {
     std::optional<wm::Entry> entry;
     std::string why_absent = {};
-    SharedSource file = {};
+    std::shared_ptr<RemoteFile> file = {};
   };
   struct State {
     std::mutex mutex;

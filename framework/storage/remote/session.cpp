@@ -34,10 +34,12 @@ Session::Session(const Plugin& its_plugin, Resources& resources)
     : plugin(its_plugin),
       table(*its_plugin.storage),
       notes(resources.notes),
+      transfer_memory(resources.transfer_memory),
       limits(resources),
       read_ahead(limits.connections, limits.memory, resources.threads) {
   StorageCall call(*this);
   if (!call.finish(table.begin(&call, &state_))) fail(WM_FAULT, "the storage declined to begin");
+  transfer_memory += limits.memory;
 }
 
 StorageCall::StorageCall(const Session& session, Poll poll)

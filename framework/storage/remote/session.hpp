@@ -27,6 +27,7 @@ class Session {
   const Plugin& plugin;
   const wm_storage table;
   Notes& notes;
+  std::atomic<u64>& transfer_memory;  ///< See Resources.
   const TransferLimits limits;
   const ReadAhead read_ahead;
 

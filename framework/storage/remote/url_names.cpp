@@ -23,6 +23,18 @@ std::string mark_of(std::size_t index) {
   return cat(kSecretsMark, index > 0 ? cat(index + 1) : "");
 }
 
+/// A password that no rule would set apart from the path, and so would be shown with it.
+void refuse_stray_password(const std::string& scheme, std::string_view rest) {
+  const std::string_view host = rest.substr(0, rest.find_first_of("/?#"));
+  const std::size_t colon = host.find(':', host.starts_with('[') ? host.find(']') : 0);
+  if (colon == host.npos || rest.find('@', colon) == rest.npos) return;
+  if (host.find_first_not_of("0123456789", colon + 1) == host.npos && colon + 1 < host.size())
+    return;
+  fail(WM_USAGE, "a URL that starts with ", quote(cat(scheme, kAfterScheme)), " seems to hold a ",
+       "password, so it is not shown; where a scheme takes one, write its /, ? and # as %2F, %3F ",
+       "and %23");
+}
+
 std::string percent_decoded(std::string_view text) {
   std::string out;
   for (std::size_t at = 0; at < text.size(); ++at) {
@@ -48,6 +60,7 @@ std::string UrlNames::name_for(const std::string& url) const {
   Secrets secrets{"", url.substr(end, url.find('#') - end)};
   if (secrets.query.starts_with(kSecretsMark)) return url;
   if (are_encoded_) secrets.user = rest.substr(0, rest.substr(0, rest.find('/')).rfind('@') + 1);
+  refuse_stray_password(scheme_of(url), url.substr(host_start(url) + secrets.user.size()));
   std::string name = cat(scheme_of(url), kAfterScheme, rest.substr(secrets.user.size()));
   if (secrets == Secrets()) return name;
 

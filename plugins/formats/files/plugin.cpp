@@ -15,4 +15,6 @@ struct Files {
 }  // namespace
 
 WEIGHTMILL_PLUGINS(wm::Plugin("files", "Writes the input's files into a folder, byte for byte")
-                       .writer<Files>({.needs = WM_NEEDS_WHOLE_FILES, .writes_folder = true}))
+                       .writer<Files>({.needs = WM_NEEDS_WHOLE_FILES,
+                                       .writes_folder = true,
+                                       .flags = WM_WRITER_IN_PLACE}))

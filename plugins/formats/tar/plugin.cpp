@@ -34,5 +34,6 @@ struct Tar {
 
 WEIGHTMILL_PLUGINS(wm::Plugin("tar", "The .mill archive: packs of chunk records in a plain tar")
                        .writer<mill::Tar>({.needs = WM_NEEDS_RECORDS,
-                                           .memory = mill::kWriterMemory})
+                                           .memory = mill::kWriterMemory,
+                                           .flags = WM_WRITER_GATHERS})
                        .archive<mill::Tar>({.reads_pipes = true}))

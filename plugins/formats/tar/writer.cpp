@@ -15,24 +15,22 @@ class ArchiveWriter {
   }
 
   void add(const wm::Piece& record) {
-    const std::uint64_t size = record.bytes.size();
+    const std::uint64_t size = record.bytes.size() + record.kept;
     if (++record_count_ > kMaxRecords || std::max(size, record.holds.size) > kMaxRecordSize) {
       wm::fail(WM_USAGE, "an archive holds at most ", kMaxRecords, " chunks of at most ",
                kMaxRecordSize, " bytes");
     }
-    if (buffered_ + size > kPackSize || table_.size() == kMaxPackRecords) flush();
+    if (gathered_ + size > kPackSize || table_.size() == kMaxPackRecords) flush();
     table_.push_back({record.holds, size});
-    if (size > kPackSize) {
-      write_pack(record.bytes);
-    } else {
-      wm::copy(record.bytes, {buffer_.get() + buffered_, size});
-      buffered_ += size;
-    }
+    gathered_ += size;
+    if (record.kept != 0) return;
+    if (size > kPackSize) return write_pack(record.bytes);
+    if (!buffer_) buffer_.reset(new std::uint8_t[kPackSize]);
+    wm::copy(record.bytes, {buffer_.get() + gathered_ - size, size});
   }
 
   void flush() {
-    if (!table_.empty()) write_pack({buffer_.get(), buffered_});
-    buffered_ = 0;
+    if (!table_.empty()) write_pack({buffer_.get(), buffer_ ? gathered_ : 0});
   }
 
   void finish(wm::Bytes summary) {
@@ -50,14 +48,16 @@ class ArchiveWriter {
     out_.write(bytes);
   }
 
+  /// Without `records`, they are those that the host keeps.
   void write_pack(wm::Bytes records) {
     const Blob table = encode_table(table_);
     const Blob section = seal(Kind::kPack, id_, table);
-    out_.begin(pack_name(pack_count_++), section.size() + records.size());
+    out_.begin(pack_name(pack_count_++), section.size() + gathered_);
     out_.write(section);
     directory_.add_pack(out_.position(), table);
-    out_.write(records);
+    records.empty() ? out_.write_kept(table_.size(), gathered_) : out_.write(records);
     table_.clear();
+    gathered_ = 0;
   }
 
   ustar::Output out_;
@@ -66,9 +66,9 @@ class ArchiveWriter {
   std::uint64_t pack_count_ = 0;
   std::uint64_t record_count_ = 0;
   Table table_;
-  // Left dirty, so that a small archive touches few of its pages.
-  std::unique_ptr<std::uint8_t[]> buffer_{new std::uint8_t[kPackSize]};
-  std::uint64_t buffered_ = 0;
+  std::uint64_t gathered_ = 0;  // The size of the table's records.
+  // For records that the host does not keep. Left dirty, so that a small archive touches few pages.
+  std::unique_ptr<std::uint8_t[]> buffer_;
 };
 
 }  // namespace

@@ -22,27 +22,33 @@ class Web {
     if (!url.login.empty()) request.credentials["authorization"] = "Basic " + base64(url.login);
     auto file = std::make_unique<http::File>(client_, std::move(request));
     const http::Reply reply = file->open(opening);
-    if (reply.status == 404 || reply.status == 410) {
+    if (reply.status == http::kNotFound || reply.status == http::kGone) {
       opening.absent(http::describe_status(reply));
       return nullptr;
     }
     if (!reply.is_success()) wm::fail(WM_ENVIRONMENT, http::describe_status(reply));
-    warn_of_page(opening, url.whole, reply);
+    warn_of_other_content(opening, url.whole, reply);
     const http::Version& version = file->version();
     opening.found({.size = version.size, .version = version.etag + version.modified});
     return file;
   }
 
  private:
-  /// A sign-in page, or a page about the file, comes with status 200.
-  static void warn_of_page(const wm::Opening& opening, std::string_view url,
-                           const http::Reply& reply) {
+  /// A sign-in page, a page about the file, or the file compressed all come with status 200.
+  static void warn_of_other_content(const wm::Opening& opening, std::string_view url,
+                                    const http::Reply& reply) {
     const std::string_view path = url.substr(0, url.find('?'));
+    const auto warn = [&](const std::string& what) {
+      opening.note(wm::cat("warning: for '", path.substr(path.rfind('/') + 1),
+                           "' the server sends ", what, ", which may not be the file itself"));
+    };
     if (reply.header("content-type").starts_with("text/html") && !path.ends_with(".html") &&
         !path.ends_with(".htm")) {
-      opening.note(wm::cat("warning: for '", path.substr(path.rfind('/') + 1),
-                           "' the server sends a web page, which may not be the file itself"));
+      warn("a web page");
     }
+    const std::string coding = reply.header("content-encoding").substr(0, 20);
+    if (!coding.empty() && coding != "identity")
+      warn(wm::cat("bytes that are coded with ", coding));
   }
 
   http::Client client_;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <thread>
 
@@ -11,6 +12,15 @@
 
 namespace s3 {
 namespace {
+
+constexpr std::array kPassing{"RequestTimeout", "SlowDown", "InternalError", "ServiceUnavailable"};
+constexpr std::array kExpired{"ExpiredToken", "TokenRefreshRequired"};
+constexpr std::array kWrongRegion{"AuthorizationHeaderMalformed",
+                                  "IllegalLocationConstraintException"};
+
+bool is_among(const std::string& code, std::span<const char* const> codes) {
+  return std::ranges::count(codes, code) != 0;
+}
 
 /// Five minutes before they expire, or halfway there if they are short-lived.
 std::time_t time_to_renew(const aws::Credentials& credentials) {
@@ -68,15 +78,36 @@ std::string Service::region_of(const std::string& bucket) {
   return regions_.try_emplace(bucket, settings_.region).first->second;
 }
 
-bool Service::is_transient(const std::string& bucket, const http::Reply& reply) {
-  const std::string code = error_code(reply);
-  if (code == "RequestTimeout" || code == "SlowDown" || code == "InternalError") return true;
-  if (reply.status != 301 && reply.status != 307 && reply.status != 400) return false;
+// Other requests may have gone to the wrong region meanwhile, and each of them must go again.
+bool Service::is_redirected(const std::string& bucket, const http::Reply& reply) {
+  if (reply.status != 301 && reply.status != 302 && reply.status != 307 && reply.status != 400) {
+    return false;
+  }
   std::string right = reply.header("x-amz-bucket-region");
   if (right.empty()) right = http::value_of(aws::parse_xml(reply.body).fields, "Region");
   if (!http::is_word(right, "-_")) return false;
+  const bool is_about_region = reply.status != 400 || is_among(error_code(reply), kWrongRegion);
   const http::SharedStateLock lock;
-  return std::exchange(regions_[bucket], right) != right;
+  return std::exchange(regions_[bucket], right) != right ||
+         (is_about_region && right != settings_.region);
+}
+
+// Keys may lapse before the time that came with them, or come with none.
+bool Service::renews_credentials() {
+  if (settings_.credential_process.empty()) return false;
+  constexpr std::time_t kLeastAge = 60;
+  const http::SharedStateLock lock;
+  if (std::time(nullptr) < forced_at_ + kLeastAge) return true;
+  forced_at_ = std::time(nullptr);
+  renew_at_ = 0;
+  return true;
+}
+
+bool Service::is_transient(const std::string& bucket, const http::Reply& reply) {
+  const std::string code = error_code(reply);
+  if (is_among(code, kPassing)) return true;
+  if (is_among(code, kExpired)) return renews_credentials();
+  return is_redirected(bucket, reply);
 }
 
 http::Request Service::request(const std::string& method, const Object& object,

@@ -34,6 +34,8 @@ class Service {
  private:
   aws::Credentials credentials(const wm::Access& access);
   std::string region_of(const std::string& bucket);
+  bool is_redirected(const std::string& bucket, const http::Reply& reply);
+  bool renews_credentials();
   bool is_transient(const std::string& bucket, const http::Reply& reply);
 
   aws::Settings settings_;
@@ -41,6 +43,7 @@ class Service {
   // These are under the SharedStateLock.
   aws::Credentials from_process_;
   std::time_t renew_at_ = 0;
+  std::time_t forced_at_ = 0;  // When a refusal last brought the renewal forward.
   int renewing_process_ = 0;
   std::map<std::string, std::string> regions_;
 };

@@ -48,11 +48,20 @@ bool Upload::has_appeared(const wm::Access& access) const {
   return reply.is_success() && http::trim(reply.header("etag"), "\"") == ours;
 }
 
+http::Request Upload::completion(const std::string& parts) const {
+  http::Request request =
+      service_.request("POST", object_, {{"uploadId", id_}}, wm::as_bytes(parts));
+  request.headers["content-type"] = "application/xml";
+  // S3 answers 200 and then sends blanks while it works, so a reply may end with no outcome.
+  request.is_transient = [usual = request.is_transient](const http::Reply& reply) {
+    return usual(reply) || (reply.is_success() && aws::parse_xml(reply.body).root.empty());
+  };
+  return request;
+}
+
 void Upload::publish(const wm::Access& access) {
   const std::string parts = list_of_parts();
-  http::Request request =
-      etags_.empty() ? service_.request("PUT", object_)
-                     : service_.request("POST", object_, {{"uploadId", id_}}, wm::as_bytes(parts));
+  http::Request request = etags_.empty() ? service_.request("PUT", object_) : completion(parts);
   if (!may_replace_) request.headers["if-none-match"] = "*";
   unsigned attempts = 0;
   request.prepare = [&, sign = request.prepare](const wm::Access& same, http::Request& attempt) {
@@ -65,8 +74,11 @@ void Upload::publish(const wm::Access& access) {
     reply = service_.client().send(access, request);
   }
   // An attempt whose reply was lost may have done it.
-  const bool is_taken = reply.status == 412 || reply.status == 409;
-  if (attempts == 1 || (!is_taken && reply.status != 404) || !has_appeared(access)) {
+  const std::string code = error_code(reply);
+  const bool is_taken = reply.status == 412 || code == "PreconditionFailed";
+  const bool is_over =
+      is_taken || reply.status == 409 || reply.status == 404 || code == "NoSuchUpload";
+  if (attempts == 1 || !is_over || !has_appeared(access)) {
     if (is_taken && !may_replace_)
       wm::fail(WM_USAGE, "it has come to exist; use --force to replace it");
     service_.require_success(reply);

@@ -15,6 +15,8 @@ class Upload final : public wm::Upload {
 
  private:
   [[nodiscard]] std::string list_of_parts() const;
+  /// `parts` must outlive it.
+  [[nodiscard]] http::Request completion(const std::string& parts) const;
   [[nodiscard]] bool has_appeared(const wm::Access& access) const;
 
   Service& service_;

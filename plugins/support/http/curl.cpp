@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <unistd.h>
 #include <weightmill/sdk/error.hpp>
 
 #include <atomic>
@@ -30,6 +31,12 @@ void let_threads_in() { shared_state.unlock(); }
     pthread_atfork(keep_threads_out, let_threads_in, let_threads_in);
 
 void* open_libcurl() {
+#ifdef WEIGHTMILL_PORTABLE
+  if (void* library = dlopen("$ORIGIN/../libweightmill-curl.so", RTLD_NOW | RTLD_LOCAL)) {
+    return library;
+  }
+  wm::fail(WM_ENVIRONMENT, "the libcurl that came with weightmill cannot be loaded: ", dlerror());
+#else
   std::string cause;
   for (const char* name : {"libcurl.so.4", "libcurl-gnutls.so.4"}) {
     if (void* library = dlopen(name, RTLD_LAZY | RTLD_LOCAL)) return library;
@@ -37,6 +44,7 @@ void* open_libcurl() {
     if (cause.empty()) cause = error;
   }
   wm::fail(WM_ENVIRONMENT, "URLs need libcurl (in Debian, the package libcurl4): ", cause);
+#endif
 }
 
 Curl load_libcurl() {
@@ -90,6 +98,20 @@ const Curl& curl() {
   if (!is_loaded) functions = load_libcurl();
   is_loaded = true;
   return functions;
+}
+
+const char* system_certificates() {
+#ifdef WEIGHTMILL_PORTABLE
+  for (const char* path : {
+           "/etc/ssl/certs/ca-certificates.crt",                 // Debian, Ubuntu, Arch
+           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Red Hat, Fedora
+           "/etc/ssl/ca-bundle.pem",                             // SUSE
+           "/etc/ssl/cert.pem",
+       }) {
+    if (access(path, R_OK) == 0) return path;
+  }
+#endif
+  return nullptr;
 }
 
 InsideTls::InsideTls() {

@@ -32,4 +32,9 @@ struct Curl {
 /// Fails if the library is not installed.
 const Curl& curl();
 
+/// The file of certificates that this system trusts, for the libcurl of the portable packages,
+/// which was built elsewhere. Null if there is none, or if libcurl is the system's own and so
+/// knows.
+const char* system_certificates();
+
 }  // namespace http

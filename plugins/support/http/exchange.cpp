@@ -18,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t kBodyLimit = std::size_t{64} << 20;
 constexpr std::size_t kErrorBodyLimit = std::size_t{64} << 10;
 constexpr std::size_t kHeadersLimit = std::size_t{1} << 20;
-constexpr long kBufferBytes = 512L << 10;
+constexpr long kBufferBytes = 128L << 10;
 constexpr int kPollMilliseconds = 20;
 
 /// Those after which the same request would fail in the same way.
@@ -119,6 +119,10 @@ class Transfer {
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     set(CURLOPT_BUFFERSIZE, kBufferBytes);
     set(CURLOPT_ERRORBUFFER, error_.data());
+    if (const char* file = system_certificates()) {
+      set(CURLOPT_CAINFO, file);
+      set(CURLOPT_PROXY_CAINFO, file);
+    }
     if (!transport.ca_file.empty()) set(CURLOPT_CAINFO, transport.ca_file.c_str());
     if (!transport.ca_folder.empty()) set(CURLOPT_CAPATH, transport.ca_folder.c_str());
   }

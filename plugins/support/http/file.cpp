@@ -179,6 +179,9 @@ void File::read(const wm::Access& access, std::uint64_t offset, wm::Buffer into)
       reply.status == kRangeNotSatisfiable) {
     wm::damaged("it changed while it was being read");
   }
+  if (reply.status == kNotFound || reply.status == kGone) {
+    wm::damaged("it went away while it was being read: ", explain_(reply));
+  }
   wm::fail(WM_ENVIRONMENT, explain_(reply));
 }
 

@@ -9,6 +9,8 @@ namespace http {
 
 inline constexpr int kWhole = 200;
 inline constexpr int kPartial = 206;
+inline constexpr int kNotFound = 404;
+inline constexpr int kGone = 410;
 inline constexpr int kPreconditionFailed = 412;
 inline constexpr int kRangeNotSatisfiable = 416;
 

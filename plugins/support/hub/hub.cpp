@@ -22,6 +22,21 @@ bool is_on(const char* variable) {
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
+/// Replaces $NAME and ${NAME} where they are set, as huggingface_hub does in its paths.
+std::string with_variables(std::string_view path) {
+  std::string out(take_until(path, '$'));
+  while (!path.empty()) {
+    const std::string_view piece = take_until(path, '$');
+    const bool has_braces = piece.starts_with('{') && piece.find('}') != piece.npos;
+    std::size_t end = has_braces ? piece.find('}') + 1 : 0;
+    while (!has_braces && http::is_word(piece.substr(end, 1), "_")) ++end;
+    const std::string name(http::trim(piece.substr(0, end), "{}"));
+    const std::string value = http::variable({name.c_str()});
+    out += value.empty() ? wm::cat('$', piece) : wm::cat(value, piece.substr(end));
+  }
+  return out;
+}
+
 std::string token_path() {
   std::string path = http::variable({"HF_TOKEN_PATH"});
   if (path.empty()) {
@@ -30,7 +45,7 @@ std::string token_path() {
     path =
         (!home.empty() ? home : (cache.empty() ? "~/.cache" : cache) + "/huggingface") + "/token";
   }
-  return http::expand_home(path);
+  return with_variables(http::expand_home(path));
 }
 
 }  // namespace
@@ -38,7 +53,8 @@ std::string token_path() {
 Location::Location(std::string_view url) {
   std::string_view rest = http::trim(url.substr(url.find("://") + 3), "/");
   std::string_view owner = take_until(rest, '/');
-  if (owner == "models" || owner == "datasets" || owner == "spaces") {
+  if (owner == "buckets") wm::fail(WM_USAGE, "only repositories are read, not the Hub's buckets");
+  if (owner == "models" || owner == "datasets" || owner == "spaces" || owner == "kernels") {
     type = owner;
     owner = take_until(rest, '/');
   }

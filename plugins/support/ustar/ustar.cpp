@@ -102,6 +102,11 @@ void Output::write(wm::Bytes bytes) {
   position_ += bytes.size();
 }
 
+void Output::write_kept(std::uint64_t count, std::uint64_t size) {
+  writing_.write_kept(count);
+  position_ += size;
+}
+
 void Output::pad(std::uint64_t unit) {
   write(std::vector<std::uint8_t>(round_up(position_, unit) - position_));
 }

@@ -35,6 +35,8 @@ class Output {
   /// The name is UTF-8.
   void begin(std::string_view name, std::uint64_t size);
   void write(wm::Bytes bytes);
+  /// Writes records that the host keeps, which have this size in all.
+  void write_kept(std::uint64_t count, std::uint64_t size);
   /// Writes zeros up to a multiple of `unit`.
   void pad(std::uint64_t unit = kBlockSize);
   /// Pads the last member and writes the end marker.

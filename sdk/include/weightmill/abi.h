@@ -11,7 +11,9 @@
  *             status at once: the host already knows the cause. Nothing may unwind across the ABI.
  * Threads.    Each function says whether calls may overlap. Host functions may be used only by the
  *             thread that received the wm_call.
- * Drafts.     What is marked DRAFT is not in release 1.0, and may change until it is released.
+ * Old hosts.  A host passes over the interfaces, functions and flags that it does not know, and its
+ *             structs lack the later fields. Before relying on what is marked "Since 1.N", make
+ *             sure that wm_call has abi_minor and that it is at least N.
  */
 #ifndef WEIGHTMILL_ABI_H
 #define WEIGHTMILL_ABI_H
@@ -101,6 +103,7 @@ struct wm_call {
   void (*note)(wm_call* call, const char* sentence);
   /* Dirty memory, aligned to 64 bytes, valid until the call returns. NULL means WM_ENVIRONMENT. */
   uint8_t* (*scratch)(wm_call* call, uint64_t size);
+  uint64_t abi_minor; /* Since 1.1. N, if the host knows all that is marked "Since 1.N" */
 };
 
 /* ---- Transforms and codecs ------------------------------------------------------------------- */
@@ -133,7 +136,10 @@ typedef struct wm_encoding {
   wm_status (*emit)(wm_call* call, const wm_stream* stream);
   /* Sets the private header, which decode gets back. It is empty by default. */
   wm_status (*set_header)(wm_call* call, wm_bytes header);
-  wm_bytes terms; /* DRAFT: those of the wm_offer that lends the contexts; else empty */
+  wm_bytes terms; /* Since 1.1. Those of the wm_offer that lends the contexts; else empty */
+  /* Since 1.1. An optional hint that the first `size` bytes of the first input have been read, so
+   * that the host can take their checksum while they are in cache. Every 16 KiB is enough. */
+  void (*progress)(wm_call* call, uint64_t size);
 } wm_encoding;
 
 /* Everything here comes from an archive and may be damaged, except that input_count and
@@ -148,6 +154,8 @@ typedef struct wm_decoding {
   const wm_bytes* streams; /* what encode emitted, in order */
   const wm_bytes* contexts;
   const wm_buffer* inputs; /* dirty, unaligned and exactly sized: write every byte */
+  /* Since 1.1. Likewise, and a promise: the first `size` bytes of the first input are final. */
+  void (*progress)(wm_call* call, uint64_t size);
 } wm_decoding;
 
 typedef struct wm_step {
@@ -229,7 +237,8 @@ typedef struct wm_part {
 
 enum {
   WM_TENSOR_INNERMOST_FIRST = 1, /* its format writes shapes in reverse */
-  WM_TENSOR_HIDDEN = 2 /* DRAFT: no tensor of the model, such as a storage, a tile or one dropped */
+  /* Since 1.1. No tensor of the model, such as a storage, a tile or one that was dropped. */
+  WM_TENSOR_HIDDEN = 2
 };
 
 typedef struct wm_tensor {
@@ -266,7 +275,7 @@ typedef struct wm_catalog {
   wm_status (*file)(wm_call* call, uint64_t index, wm_file* file);
   wm_status (*tensor)(wm_call* call, uint64_t index, wm_tensor* tensor);
   wm_status (*attribute)(wm_call* call, uint64_t index, wm_attribute* attribute);
-  /* DRAFT: reads a file, as wm_source does. A writer may only if it needs TENSORS. */
+  /* Since 1.1. Reads a file, as wm_source does. A writer may only if it needs TENSORS. */
   wm_status (*read)(wm_call* call, uint64_t file, uint64_t offset, wm_buffer into);
 } wm_catalog;
 
@@ -289,13 +298,13 @@ typedef struct wm_description {
   uint32_t struct_size;
   wm_status (*add_tensor)(wm_call* call, const wm_tensor* tensor);
   wm_status (*add_attribute)(wm_call* call, const wm_attribute* attribute);
-  /* DRAFT: names a tensor that the reader cannot give, or with no name the weights of the whole
+  /* Since 1.1. Names a tensor that the reader cannot give, or with no name the weights of the whole
    * file. `cause` says what it is, as in "it is sparse". A reader that then declines is still
    * heard, unless a lower bid describes the file. */
   wm_status (*omit)(wm_call* call, wm_text tensor, const char* cause);
 } wm_description;
 
-/* DRAFT: a tensor of the catalog as a box within a larger one of the same type and rank. */
+/* Since 1.1. A tensor of the catalog as a box within a larger one of the same type and rank. */
 typedef struct wm_tile {
   uint64_t tensor;
   const uint64_t* start; /* its first index in each dimension */
@@ -314,12 +323,13 @@ typedef struct wm_linking {
   wm_status (*find)(wm_call* call, wm_text path, uint64_t* index);
   /* Takes a tensor out of the model. Its bytes keep their type. */
   wm_status (*set_aside)(wm_call* call, uint64_t tensor);
-  /* DRAFT: adds a tensor whose bytes lie in a file that find gave. */
+  /* Since 1.1. Adds a tensor in a file that find gave, unless an archive's catalog has it. */
   wm_status (*add_tensor)(wm_call* call, uint64_t file, const wm_tensor* tensor);
-  /* DRAFT: adds to `file` a tensor without parts, which the tiles cover exactly once. */
+  /* Since 1.1. Adds to `file` a tensor without parts, which the tiles cover exactly once. */
   wm_status (*add_tiled)(wm_call* call, const wm_tensor* tensor, const wm_tile* tiles,
                          uint64_t count);
-  wm_status (*omit)(wm_call* call, wm_text tensor, const char* cause); /* DRAFT: as above */
+  /* Since 1.1. As in wm_description. */
+  wm_status (*omit)(wm_call* call, wm_text tensor, const char* cause);
 } wm_linking;
 
 /* Calls may overlap. */
@@ -336,16 +346,16 @@ typedef struct wm_reader {
   wm_status (*link)(wm_call* call, void** state, const wm_source* source,
                     const wm_linking* linking);
   void (*end_links)(void* state); /* optional: after the last call, for a state that is not NULL */
-  /* DRAFT: raise it when describe says more than it did, and set it if describe omits or hides.
+  /* Since 1.1. Raise it when describe says more than it did, and set it if describe omits or hides.
    * The files of an archive that an earlier revision described are then described again. Deltas pin
    * tensors by name, so keep every name that an earlier revision gave, if only as a hidden one. */
   uint32_t revision;
-  /* DRAFT, optional: for `verify`, checks what describe does not, such as the format's own
+  /* Since 1.1. Optional: for `verify`, checks what describe does not, such as the format's own
    * checksums. It may read all of a file that it described. */
   wm_status (*check)(wm_call* call, const wm_source* source);
 } wm_reader;
 
-/* ---- Conventions (DRAFT) --------------------------------------------------------------------- */
+/* ---- Conventions, since 1.1 ------------------------------------------------------------------ */
 
 /* What an ecosystem makes of the names and places of files: which of them its loaders take. */
 #define WM_CONVENTION "convention/1"
@@ -370,7 +380,7 @@ typedef struct wm_arranging {
   wm_status (*excuse)(wm_call* call, uint64_t file);
 } wm_arranging;
 
-/* Calls may overlap. */
+/* Calls may overlap, and get no values. */
 typedef struct wm_convention {
   uint32_t struct_size;
   wm_status (*arrange)(wm_call* call, const wm_arranging* arranging);
@@ -452,7 +462,7 @@ typedef struct wm_computing {
   wm_buffer output;        /* whole blocks of the planned type; unaligned */
   /* Reads a part of the input, from an offset within that part. */
   wm_status (*read)(wm_call* call, uint64_t part, uint64_t offset, wm_buffer into);
-  /* DRAFT, for a wm_derivation: its header and its inputs, of which `tensor` is the first. */
+  /* Since 1.1. For a wm_derivation: its header and its inputs, of which `tensor` is the first. */
   wm_bytes header;
   uint64_t input_count;
   const wm_tensor* const* inputs;
@@ -460,7 +470,7 @@ typedef struct wm_computing {
                           wm_buffer into);
 } wm_computing;
 
-/* DRAFT: a new tensor that compute makes from others. It stands where its first input does. */
+/* Since 1.1. A new tensor that compute makes from others. It stands where its first input does. */
 typedef struct wm_derivation {
   uint32_t struct_size;
   uint32_t rank;
@@ -472,7 +482,7 @@ typedef struct wm_derivation {
   wm_bytes header; /* private to the view */
 } wm_derivation;
 
-/* DRAFT. Tensors are numbered as in the catalog, which these calls do not change. */
+/* Since 1.1. Tensors are numbered as in the catalog, which these calls do not change. */
 typedef struct wm_planning {
   uint32_t struct_size;
   /* The tensors as the earlier views left them. Those that were dropped are hidden, and can still
@@ -491,8 +501,9 @@ typedef struct wm_view {
   uint32_t struct_size;
   wm_status (*plan)(wm_call* call, const wm_tensor* tensor, wm_view_plan* plan);
   wm_status (*compute)(wm_call* call, const wm_computing* computing); /* NULL if never planned */
-  /* DRAFT, optional: plans with all tensors in sight. Two that end with one name are an error. Each
-   * that it leaves alone then goes to plan, which may be NULL if this is set. */
+  /* Since 1.1. Optional: plans with all tensors in sight. Two that end with one name are an error.
+   * Each that it leaves alone then goes to plan, which may be NULL if this is set. An older host
+   * calls plan alone, and without one it refuses the library. */
   wm_status (*plan_model)(wm_call* call, const wm_planning* planning);
 } wm_view;
 
@@ -511,6 +522,9 @@ typedef struct wm_piece {
   uint32_t struct_size;
   wm_range holds;
   wm_bytes bytes; /* those bytes or their record, valid until the next piece is asked for */
+  /* Since 1.1. If not 0, the size of a record that the host keeps, and `bytes` is empty. Only a
+   * writer with WM_WRITER_GATHERS gets such a piece. */
+  uint64_t kept;
 } wm_piece;
 
 typedef struct wm_writing {
@@ -534,19 +548,31 @@ typedef struct wm_writing {
   wm_status (*create)(wm_call* call, const wm_file* file);
   /* Appends to a declared file, or with `file` 0 to the only output. */
   wm_status (*write)(wm_call* call, uint64_t file, wm_bytes bytes);
-  /* DRAFT, for TENSORS: the first tensor that has its values from the same stored bytes in the same
-   * way, as tied weights do. That is the tensor itself if there is no other. */
+  /* Since 1.1. For TENSORS: the first tensor that has its values from the same stored bytes in the
+   * same way, as tied weights do. That is the tensor itself if there is no other. */
   wm_status (*alias)(wm_call* call, uint64_t tensor, uint64_t* first);
-  /* DRAFT, for TENSORS: the host warns of each tensor that is never pulled, and this gives it the
-   * cause. With NULL it does not warn, which is right only if the output stands for that tensor. */
+  /* Since 1.1. For TENSORS: the host warns of each tensor that is never pulled, and this gives it
+   * the cause. With NULL it does not warn, which is right only if the output stands for that
+   * tensor. */
   wm_status (*omit)(wm_call* call, uint64_t tensor, const char* cause);
+  /* Since 1.1. As write, for the `count` oldest of the records that the host keeps. It lets them
+   * go. */
+  wm_status (*write_kept)(wm_call* call, uint64_t file, uint64_t count);
 } wm_writing;
 
 enum {
-  /* DRAFT: the output must load as one model. The writer is shown the winning weight set alone, and
-   * the host refuses a set that lacks a tensor, unless the user excluded that, and a folder
-   * in which an older model would stay. */
-  WM_WRITER_ONE_MODEL = 1
+  /* Since 1.1. The output must load as one model. The writer is shown the winning weight set alone,
+   * and the host refuses a set that lacks a tensor, unless the user excluded that, and a folder in
+   * which an older model would stay. */
+  WM_WRITER_ONE_MODEL = 1,
+  /* Since 1.1. For RECORDS: the writer needs only their sizes. The host may then keep all of them
+   * where they were made, and have its workers write them. Those that wait count as the writer's
+   * memory. */
+  WM_WRITER_GATHERS = 2,
+  /* Since 1.1. For WHOLE_FILES: before it asks for a piece, the writer declares each of the input's
+   * files under the same number. The host may then have its workers fill them, and give no piece.
+   */
+  WM_WRITER_IN_PLACE = 4
 };
 
 /* Calls may overlap. Nothing reaches its final name unless write returns WM_OK. */
@@ -556,7 +582,7 @@ typedef struct wm_writer {
   uint32_t writes_folder;
   uint64_t memory; /* its own buffers, which the host counts against the budget */
   wm_status (*write)(wm_call* call, const wm_writing* writing);
-  uint32_t flags; /* DRAFT */
+  uint64_t flags; /* Since 1.1. */
 } wm_writer;
 
 /* ---- The library ----------------------------------------------------------------------------- */

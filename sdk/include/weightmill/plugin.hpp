@@ -56,7 +56,7 @@ class Plugin {
   Plugin& codec(const StepInfo& info = {}) {
     return offer_step(WM_CODEC, detail::step_table<Step>(info));
   }
-  /// Draft. The plugin must be a transform or a codec too.
+  /// The plugin must be a transform or a codec too.
   template <class Relation>
   Plugin& relation() {
     return offer(WM_RELATION, detail::relation_table<Relation>());
@@ -86,7 +86,7 @@ class Plugin {
     return offer(WM_WRITER, detail::writer_table<Writer>(info));
   }
 
-  /// Draft: any interface, by its id and its table.
+  /// Any interface, by its id and its table, such as a storage.
   template <class Table>
   Plugin& offer(const char* id, const Table& table) {
     interfaces_.push_back({id, keep(table)});

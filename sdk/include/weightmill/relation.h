@@ -1,4 +1,4 @@
-/* DRAFT: relations, a part of the plugin ABI. The rules at the top of abi.h hold here too.
+/* Relations, a part of the plugin ABI since 1.1. The rules at the top of abi.h hold here too.
  *
  * A relation codes a tensor given others that hold nearly the same values, such as a quantised one
  * given the floats that it was made from. Its plugin is also a step with one input.
@@ -43,7 +43,7 @@ typedef struct wm_measure {
 } wm_measure;
 
 /* Tensors are cut into units, such as rows, and a chunk that holds units a to b of its tensor
- * borrows units a to b of each loan, or as much of them as that tensor has. */
+ * borrows units a to b of each loan, or as much of them as that tensor has, which may be none. */
 typedef struct wm_loan {
   uint64_t tensor;
   uint64_t unit_bytes; /* 0: every chunk borrows all of it */

@@ -1,10 +1,11 @@
-/* DRAFT: storages, a part of the plugin ABI. The rules at the top of abi.h hold here too.
+/* Storages, a part of the plugin ABI since 1.1. The rules at the top of abi.h hold here too.
  *
  * A storage serves the names that start with one of its schemes and "://". It does one thing in a
  * call, and blocks until that is done. The host brings the threads: it caches, merges ranges, reads
  * ahead and sends parts side by side.
  *
- * Say only the cause of a failure, and never a secret: the host adds the URL.
+ * Say only the cause of a failure, and never a secret: the host adds the URL. No function may
+ * decline. None gets values, so a storage takes its settings from the environment.
  */
 #ifndef WEIGHTMILL_STORAGE_H
 #define WEIGHTMILL_STORAGE_H
@@ -24,7 +25,7 @@ typedef struct wm_access {
   wm_status (*poll)(wm_call* call);
 } wm_access;
 
-/* A file, or with WM_FILE_FOLDER a folder. */
+/* A file, which may be WM_FILE_EXECUTABLE, or with WM_FILE_FOLDER a folder. */
 typedef struct wm_entry {
   uint32_t struct_size;
   uint32_t flags;
@@ -90,7 +91,8 @@ typedef struct wm_storage {
   wm_status (*list)(wm_call* call, const wm_access* access, const wm_folder_listing* listing);
 
   /* The rest is zero in a storage that only reads. A file is sent in at most `max_parts` parts,
-   * numbered from 0. All but the last have `part_bytes` or more, and none is empty. */
+   * numbered from 0. All but the last have `part_bytes` or more. None is empty, so an empty file
+   * has none. */
   uint64_t part_bytes;
   uint64_t max_parts;
   wm_status (*create)(wm_call* call, const wm_access* access, const wm_creating* creating,
@@ -102,7 +104,7 @@ typedef struct wm_storage {
   /* After every create that succeeded. Frees the upload even if it fails, and takes back what was
    * sent unless that was published. */
   wm_status (*discard)(wm_call* call, const wm_access* access, void* upload);
-  /* Deletes a file. */
+  /* Deletes a file, or an empty folder by its name in wm_creating. */
   wm_status (*remove)(wm_call* call, const wm_access* access, wm_text url);
 } wm_storage;
 

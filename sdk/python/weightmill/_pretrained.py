@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from ._arguments import Inputs, Options
 from ._errors import DamagedError, UsageError
 from ._lent import Lent
 from ._listing import list_files
-from ._model import Model
+from ._model import File, Model
 from ._tensors import TensorSlice, safe_open
 
 # These never go to disk, nor does any other large file.
@@ -23,6 +24,11 @@ _WEIGHTS = (
 )
 _LARGEST_SMALL_FILE = 128 * 2**20
 _FOR_A_MODEL = ("config.json", ".py", "requirements.txt")
+
+
+def _without_secrets(name: str) -> str:
+    """transformers keeps the name in what it loads, and may save it or print it."""
+    return re.sub(r"^(\w[\w+.-]*://)(?:[^/?#]*@)?([^?]*).*", r"\1\2", name, flags=re.DOTALL)
 
 
 class Pretrained:
@@ -35,25 +41,43 @@ class Pretrained:
             map(os.fsdecode, arguments.globs_field(options.get("exclude", ())))
         )
         self._options = options
-        self._sizes = {file.path: file.size for file in list_files(self._inputs, **options)}
+        self._files = {file.path: file for file in list_files(self._inputs, **options)}
         path = posixpath.normpath(path)
-        self._chosen = path if path in self._sizes else None
+        self._chosen = path if path in self._files else None
         folder = posixpath.dirname(path) if self._chosen else path
         self._prefix = "" if folder in ("", ".") else f"{folder}/"
         first = self._inputs[0]
-        self.name = os.fsdecode(first) if isinstance(first, str | bytes | os.PathLike) else ""
-        if not any(file.startswith(self._prefix) for file in self._sizes):
+        is_named = isinstance(first, str | bytes | os.PathLike)
+        self.name = _without_secrets(os.fsdecode(first)) if is_named else ""
+        if not any(file.startswith(self._prefix) for file in self._files):
             raise UsageError(f"there is no file or folder {path!r} in {self.name or 'the input'!r}")
 
     def existing(self, names: Iterable[str]) -> list[str]:
-        return [self._prefix + name for name in names if self._prefix + name in self._sizes]
+        return [self._prefix + name for name in names if self._prefix + name in self._files]
+
+    def _unchanged(self, files: list[File]) -> list[File]:
+        """The source is opened more than once, and a save in between would mix two models."""
+        for file in files:
+            first = self._files.get(file.path, file)
+            if (first.size, first.sha256 or file.sha256) != (
+                file.size,
+                file.sha256 or first.sha256,
+            ):
+                raise DamagedError(f"{self.name or 'the input'!r} changed while it was being read")
+        return files
+
+    def is_gguf(self) -> bool:
+        """Whether the chosen weights, or all that there are, have that format."""
+        names = [self._chosen] if self._chosen else self._files
+        ends = {posixpath.splitext(name)[1] for name in names if name.startswith(self._prefix)}
+        return ends & {".gguf", ".safetensors", ".bin"} == {".gguf"}
 
     def copy_small_files(self, folder: Path, only_for_model: bool) -> None:
         lent, excluded = Lent(), [*self._options["exclude"], *(f"*{end}" for end in _WEIGHTS)]
         options: Any = {**self._options, "exclude": excluded}
         inputs = arguments.inputs_field(self._inputs, lent)
         model = Model.open({"input": inputs, **arguments.shared_keys(options, lent)}, lent)
-        for file in model.files():
+        for file in self._unchanged(model.files()):
             is_wanted = file.path.startswith(self._prefix) and file.size <= _LARGEST_SMALL_FILE
             if only_for_model:
                 is_wanted = is_wanted and file.path.endswith(_FOR_A_MODEL)
@@ -67,8 +91,6 @@ class Pretrained:
     ) -> list[str]:
         """The file or index that transformers would take, alone in a list."""
         if self._chosen:
-            if self._chosen.endswith(".gguf"):
-                raise UsageError("transformers loads GGUF only from a file; use `weightmill mount`")
             return [self._chosen]
         names = ["model.safetensors", "model.safetensors.index.json"] * (
             use_safetensors is not False
@@ -85,6 +107,7 @@ class Pretrained:
         slices: dict[str, TensorSlice] = {}
         for file in files:
             with safe_open(self._inputs, "pt", model=file, **self._options) as opened:
+                self._unchanged(opened._model.files())
                 # transformers would fill the gaps with random weights.
                 for lost in opened.omitted():
                     raise DamagedError(f"the model lacks {lost.name!r}: {lost.cause}")

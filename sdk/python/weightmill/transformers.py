@@ -12,7 +12,7 @@ import os
 import tempfile
 import weakref
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 import transformers
@@ -88,18 +88,14 @@ def _config_for(concrete: Any, config: Any) -> Any:
     return text
 
 
-def _require_loadable(config: Any, folder: Path, options: dict[str, Any]) -> None:
+def _refuse(what: str) -> NoReturn:
     """For these transformers opens files of weights itself, and would here go without them."""
-    quantization = getattr(config, "quantization_config", None)
-    if isinstance(quantization, dict) and quantization.get("quant_method") == "torchao":
-        what = "a model that torchao has quantised"
-    elif (folder / "adapter_config.json").exists():
-        what = "a model with a PEFT adapter"
-    elif options.get("gguf_file"):
-        what = "a gguf_file"
-    else:
-        return
     raise UsageError(f"transformers loads {what} only from files; use `weightmill mount`")
+
+
+def _is_torchao(config: Any) -> bool:
+    quantization = getattr(config, "quantization_config", None)
+    return isinstance(quantization, dict) and quantization.get("quant_method") == "torchao"
 
 
 def _load_generation(model: Any, folder: Path, overrides: dict[str, Any], is_trusted: bool) -> None:
@@ -118,8 +114,14 @@ def _load_model(
 ) -> Any:
     variant, use_safetensors = options.pop("variant", None), options.pop("use_safetensors", None)
     trust = options.get("trust_remote_code")
+    # These two come without a configuration, as a rule.
+    if source.is_gguf():
+        _refuse("GGUF")
+    if source.existing(["adapter_config.json"]):
+        _refuse("a model with a PEFT adapter")
     config, others = _load_config(cls, folder, dict(options))
-    _require_loadable(config, folder, options)
+    if _is_torchao(config):
+        _refuse("a model that torchao has quantised")
     overrides = {key: options[key] for key in options.keys() - others.keys() - {"config"}}
     if _is_auto_model(cls):
         cls, overrides = _concrete_class(cls, config, trust), {}
@@ -146,6 +148,11 @@ def from_pretrained(cls: Any, source: Inputs, /, *arguments: Any, **options: Any
     `threads`, `memory`, `check`, `exclude` and `plugin_dirs` are weightmill's, and all other
     options go to transformers.
     """
+    if options.get("gguf_file"):
+        _refuse("GGUF")
+    # transformers would ignore it, as it does for any folder.
+    if options.get("revision") not in (None, "main"):
+        raise UsageError("give the revision in the source, as in hf://OWNER/REPO@REVISION")
     ours: Any = {key: options.pop(key) for key in Options.__annotations__ if key in options}
     path = os.path.join(options.pop("subfolder", None) or "", options.pop("model", None) or "")
     pretrained = Pretrained(source, path, ours)

@@ -5,6 +5,7 @@
 #include <weightmill/sdk/bytes.hpp>
 #include <weightmill/sdk/error.hpp>
 
+#include <cstddef>
 #include <new>
 #include <type_traits>
 
@@ -27,6 +28,16 @@ namespace detail {
 /// Throws when a host function has failed. The host knows the cause, so there is no sentence.
 inline void check(wm_status status) {
   if (status != WM_OK) throw Error(status, "");
+}
+
+/// Whether the host knows what abi.h marks "Since 1.1".
+inline bool is_since_1_1(const wm_call* call) {
+  return call->struct_size > offsetof(wm_call, abi_minor) && call->abi_minor >= 1;
+}
+
+/// For what an older host would crash on, or pass over and so give a wrong result.
+inline void require_1_1(const wm_call* call) {
+  if (!is_since_1_1(call)) fail(WM_ENVIRONMENT, "a plugin needs weightmill 1.1 or later for this");
 }
 
 /// Runs `body`, which returns void, or false to decline, and lets nothing unwind into the host.

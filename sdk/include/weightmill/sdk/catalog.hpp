@@ -121,8 +121,9 @@ class Catalog {
   [[nodiscard]] Attribute attribute(std::uint64_t index) const {
     return from_abi(get(catalog_->attribute, index));
   }
-  /// Draft: the bytes of a file.
+  /// Since 1.1. The bytes of a file.
   [[nodiscard]] Source source(std::uint64_t file) const {
+    detail::require_1_1(call_);
     return {call_, catalog_, file, get(catalog_->file, file)};
   }
 

@@ -1,4 +1,4 @@
-// Conventions, a draft. A convention is a class with
+// Conventions, since 1.1. A convention is a class with
 //
 //   static void arrange(wm::Arranging&);
 #pragma once

@@ -3,8 +3,8 @@
 //   static unsigned bid(std::string_view path, wm::Bytes head);
 //   static void describe(const wm::Source&, wm::Description&);   or bool, where false declines
 //   void link(const wm::Source&, wm::Linking&);                  optional
-//   static void check(const wm::Call&, const wm::Source&);       optional, draft
-//   static constexpr unsigned kRevision = 1;                     optional, draft
+//   static void check(const wm::Call&, const wm::Source&);       optional, since 1.1
+//   static constexpr unsigned kRevision = 1;                     optional, since 1.1
 //
 // One default-constructed object takes all the calls of link for one input.
 #pragma once
@@ -19,6 +19,7 @@ class Description : public Call {
   Description(wm_call* call, const wm_description* out) : Call(call), out_(out) {}
 
   void add(const Tensor& tensor) const {
+    if ((tensor.flags & WM_TENSOR_HIDDEN) != 0) detail::require_1_1(call());
     const wm_tensor raw = to_abi(tensor);
     detail::check(out_->add_tensor(call(), &raw));
   }
@@ -33,8 +34,9 @@ class Description : public Call {
     const wm_attribute raw = to_abi(attribute);
     detail::check(out_->add_attribute(call(), &raw));
   }
-  /// Draft: names a tensor that cannot be given, or with no name the weights of the whole file.
+  /// Since 1.1. Names a tensor that cannot be given, or with no name the weights of the whole file.
   void omit(std::string_view tensor, const std::string& cause) const {
+    detail::require_1_1(call());
     detail::check(out_->omit(call(), to_abi(tensor), cause.c_str()));
   }
 
@@ -59,16 +61,19 @@ class Linking : public Call {
   }
   void set_aside(std::uint64_t tensor) const { detail::check(linking_->set_aside(call(), tensor)); }
 
-  // The rest is a draft.
+  // The rest is there since 1.1.
   void add(std::uint64_t file, const Tensor& tensor) const {
+    detail::require_1_1(call());
     const wm_tensor raw = to_abi(tensor);
     detail::check(linking_->add_tensor(call(), file, &raw));
   }
   void add_tiled(const Tensor& tensor, std::span<const Tile> tiles) const {
+    detail::require_1_1(call());
     const wm_tensor raw = to_abi(tensor);
     detail::check(linking_->add_tiled(call(), &raw, tiles.data(), tiles.size()));
   }
   void omit(std::string_view tensor, const std::string& cause) const {
+    detail::require_1_1(call());
     detail::check(linking_->omit(call(), to_abi(tensor), cause.c_str()));
   }
 

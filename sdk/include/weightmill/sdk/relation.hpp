@@ -1,4 +1,4 @@
-// Relations, a draft. See relation.h. A relation is a class with
+// Relations, since 1.1. See relation.h. A relation is a class with
 //
 //   static std::optional<wm::Measure> measure(const wm::Tensors&, std::uint64_t tensor);
 //   static void sample(const wm::Tensors&, std::uint64_t tensor, std::uint64_t first,

@@ -35,7 +35,7 @@ class Encoder : public Call {
   /// The whole chunk before any step, and its position in bytes within its tensor.
   [[nodiscard]] Stream chunk() const { return at({encoding_->chunk, 1}, 0); }
   [[nodiscard]] std::uint64_t position() const { return encoding_->position; }
-  /// Draft: those of the relation's offer that lends the contexts. Empty if there is none.
+  /// Since 1.1. Those of the relation's offer that lends the contexts. Empty if there is none.
   [[nodiscard]] Bytes terms() const {
     const bool is_there = encoding_->struct_size >= offsetof(wm_encoding, terms) + sizeof(wm_bytes);
     return is_there ? from_abi(encoding_->terms) : Bytes();
@@ -62,6 +62,10 @@ class Encoder : public Call {
   }
   void set_header(Bytes header) const {
     detail::check(encoding_->set_header(call(), to_abi(header)));
+  }
+  /// Optional: says that the first input is read up to here. See wm_encoding.
+  void progress(std::uint64_t size) const {
+    if (encoding_->struct_size > offsetof(wm_encoding, progress)) encoding_->progress(call(), size);
   }
 
  private:
@@ -112,6 +116,10 @@ class Decoder : public Call {
   [[nodiscard]] Buffer restored(std::size_t index = 0) const {
     if (index >= decoding_->input_count) fail(WM_FAULT, "it asked for an undeclared input");
     return from_abi(decoding_->inputs[index]);
+  }
+  /// Optional: promises that the first input is restored for good up to here. See wm_decoding.
+  void progress(std::uint64_t size) const {
+    if (decoding_->struct_size > offsetof(wm_decoding, progress)) decoding_->progress(call(), size);
   }
 
  private:

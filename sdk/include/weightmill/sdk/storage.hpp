@@ -1,4 +1,4 @@
-// Storages, a draft. See storage.h. A storage is a class, of which each session is one object, with
+// Storages, since 1.1. See storage.h. A storage is a class, with one object for each session, and
 //
 //   std::unique_ptr<wm::StoredFile> open(const wm::Opening&);  // Null unless it found a file.
 //

@@ -2,7 +2,7 @@
 //
 //   static wm::ViewPlan plan(const wm::Call&, const wm::Tensor&);
 //   static void compute(wm::Computing&);                           optional
-//   static void plan_model(wm::Planning&);                         draft; with it, plan is optional
+//   static void plan_model(wm::Planning&);                         since 1.1; plan is then optional
 #pragma once
 
 #include <weightmill/sdk/catalog.hpp>
@@ -34,9 +34,15 @@ class Computing : public Call {
     return into;
   }
 
-  // The rest is a draft, for a derived tensor.
-  [[nodiscard]] Bytes header() const { return from_abi(computing_->header); }
-  [[nodiscard]] std::uint64_t input_count() const { return computing_->input_count; }
+  // The rest is for a derived tensor, since 1.1.
+  [[nodiscard]] Bytes header() const {
+    detail::require_1_1(call());
+    return from_abi(computing_->header);
+  }
+  [[nodiscard]] std::uint64_t input_count() const {
+    detail::require_1_1(call());
+    return computing_->input_count;
+  }
   [[nodiscard]] Tensor input(std::uint64_t index) const {
     if (index >= input_count()) fail(WM_FAULT, "it asked for an input that it did not plan");
     return from_abi(*computing_->inputs[index]);
@@ -44,6 +50,7 @@ class Computing : public Call {
   /// Into scratch memory.
   [[nodiscard]] Buffer read_input(std::uint64_t input, std::uint64_t part, std::uint64_t offset,
                                   std::uint64_t size) const {
+    detail::require_1_1(call());
     const Buffer into = scratch(size);
     detail::check(computing_->read_input(call(), input, part, offset, to_abi(into)));
     return into;
@@ -107,6 +114,7 @@ wm_view view_table() {
   if constexpr (!kPlansModel || requires { &View::plan; }) {
     table.plan = [](wm_call* call, const wm_tensor* tensor, wm_view_plan* out) {
       return guard(call, [&] {
+        if constexpr (kPlansModel) require_1_1(call);  // Or half of the view would run.
         const ViewPlan plan = View::plan(Call(call), from_abi(*tensor));
         out->action = plan.action;
         out->type = plan.type;

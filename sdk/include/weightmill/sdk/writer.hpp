@@ -11,7 +11,8 @@ namespace wm {
 
 struct Piece {
   Range holds;
-  Bytes bytes;  ///< Valid until the next piece is asked for.
+  Bytes bytes;             ///< Valid until the next piece is asked for.
+  std::uint64_t kept = 0;  ///< Since 1.1.
 };
 
 /// See wm_writing.
@@ -35,7 +36,7 @@ class Writing : public Call {
     const wm_status status = writing_->next(call(), &piece);
     if (status == WM_DECLINED) return std::nullopt;
     detail::check(status);
-    return Piece{piece.holds, from_abi(piece.bytes)};
+    return Piece{piece.holds, from_abi(piece.bytes), piece.kept};
   }
   void pull(std::span<const Range> ranges) const {
     detail::check(writing_->pull(call(), ranges.data(), ranges.size()));
@@ -52,14 +53,20 @@ class Writing : public Call {
     detail::check(writing_->write(call(), file, to_abi(bytes)));
   }
 
-  // The rest is a draft.
+  // The rest is there since 1.1.
   [[nodiscard]] std::uint64_t alias(std::uint64_t tensor) const {
+    detail::require_1_1(call());
     std::uint64_t first = 0;
     detail::check(writing_->alias(call(), tensor, &first));
     return first;
   }
   void omit(std::uint64_t tensor, const char* cause) const {
+    detail::require_1_1(call());
     detail::check(writing_->omit(call(), tensor, cause));
+  }
+  void write_kept(std::uint64_t count, std::uint64_t file = 0) const {
+    detail::require_1_1(call());
+    detail::check(writing_->write_kept(call(), file, count));
   }
 
  private:
@@ -77,10 +84,19 @@ struct WriterInfo {
   std::uint32_t needs = WM_NEEDS_TENSORS;
   bool writes_folder = false;
   std::uint64_t memory = 0;
-  std::uint32_t flags = 0;  ///< Draft.
+  std::uint64_t flags = 0;  ///< Since 1.1.
 };
 
 namespace detail {
+
+template <class Writer, bool kIsForOneModel>
+wm_status run_writer(wm_call* call, const wm_writing* raw) {
+  Writing writing(call, raw);
+  return guard_void(call, [&] {
+    if constexpr (kIsForOneModel) require_1_1(call);  // An older host would mix weight sets.
+    return Writer::write(writing);
+  });
+}
 
 template <class Writer>
 wm_writer writer_table(const WriterInfo& info) {
@@ -89,10 +105,8 @@ wm_writer writer_table(const WriterInfo& info) {
   table.writes_folder = info.writes_folder ? 1 : 0;
   table.memory = info.memory;
   table.flags = info.flags;
-  table.write = [](wm_call* call, const wm_writing* raw) {
-    Writing writing(call, raw);
-    return guard_void(call, [&] { return Writer::write(writing); });
-  };
+  const bool is_for_one_model = (info.flags & WM_WRITER_ONE_MODEL) != 0;
+  table.write = is_for_one_model ? run_writer<Writer, true> : run_writer<Writer, false>;
   return table;
 }
 

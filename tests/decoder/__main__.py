@@ -1,25 +1,21 @@
 """Restores an archive into a new folder."""
 
 import argparse
-import os
 from pathlib import Path
 
-from .archive import restore, restore_in_family
+from .archive import restore
+from .folders import restore_in_family, tensors_of, write_folder
 
 parser = argparse.ArgumentParser(prog="decoder", description=__doc__)
 parser.add_argument("archive", type=Path)
 parser.add_argument("folder", type=Path)
-parser.add_argument("--base", type=Path, help="an archive of the base model")
+parser.add_argument("--base", type=Path, action="append", help="an archive of the base model")
 arguments = parser.parse_args()
 
 if arguments.base:
-    model = restore(arguments.archive.read_bytes(), restore_in_family(arguments.base).tensors)
+    base = tensors_of([restore_in_family(path) for path in arguments.base])
+    model = restore(arguments.archive.read_bytes(), base)
 else:
     model = restore_in_family(arguments.archive)
 arguments.folder.mkdir()
-for file in model.files:
-    path = arguments.folder / os.fsdecode(file.path)
-    (path if file.kind == "folder" else path.parent).mkdir(parents=True, exist_ok=True)
-    if file.kind != "folder":
-        path.touch(0o777 if file.kind == "executable" else 0o666)
-        path.write_bytes(file.data)
+write_folder(model, arguments.folder)

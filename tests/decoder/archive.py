@@ -1,10 +1,7 @@
-"""The manifest, records and summary, after docs/archive-records.md."""
+"""The manifest and the records, after docs/archive-records.md."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from hashlib import sha256
-from pathlib import Path
 
 import numpy as np
 from xxhash import xxh3_64_intdigest as xxh3
@@ -13,6 +10,7 @@ from .cursor import Cursor, modes_seen, require
 from .framing import Record, read_archive
 from .layout import File, Layout, Range, Traits, read_extensions, read_layout
 from .steps import undo
+from .summary import check_file, read_summary
 
 Tensors = dict[bytes, list[list[bytes]]]  # For each name its tensors, and for each its parts.
 
@@ -22,16 +20,7 @@ class Model:
     files: list[File]
     tensors: Tensors
     traits: dict[bytes, Traits]
-
-    def identity(self) -> bytes:
-        def varint(n: int) -> bytes:
-            return bytes([n]) if n < 128 else bytes([n % 128 + 128]) + varint(n // 128)
-
-        rows = [
-            varint(len(file.path)) + file.path + varint(len(file.data)) + sha256(file.data).digest()
-            for file in sorted(self.files, key=lambda file: file.path)
-        ]
-        return sha256(b"".join(rows)).digest()
+    omissions: list[tuple[bytes, bytes, bytes]]  # Each a path, a tensor or nothing, and a cause.
 
 
 def read_type(cursor: Cursor) -> int:
@@ -79,10 +68,23 @@ def read_tensors(manifest: Cursor, layout: Layout) -> Tensors:
         modes_seen.add("archive: attribute")
         manifest.sized()
         manifest.sized()
-    if layout.version > 1:
-        read_extensions(manifest, set())
-    manifest.finish()
     return tensors
+
+
+def read_omissions(manifest: Cursor, layout: Layout) -> list[tuple[bytes, bytes, bytes]]:
+    """Reads what follows the attributes."""
+    omissions = []
+    if layout.version > 1 and (verdicts := read_extensions(manifest, set()).get(10)):
+        for file in layout.files:
+            judges = verdicts.uint(4)
+            require(judges == 0 or judges % 2, "the lowest bit of the judges")
+            modes_seen.update([] if judges or file.kind == "folder" else ["archive: no verdict"])
+            for _ in range(verdicts.varint()):
+                omissions.append((file.path, tensor := verdicts.sized(), verdicts.sized()))
+                modes_seen.add(f"archive: omission of a {'tensor' if tensor else 'file'}")
+        verdicts.finish()
+    manifest.finish()
+    return omissions
 
 
 def read_from_base(preamble: Cursor, length: int, name: bytes, base: Tensors) -> bytes:
@@ -105,23 +107,28 @@ def read_loan(
         kind = preamble.varint() if version > 1 else 1
         if kind == 2:
             loan += own((preamble.varint(), preamble.varint(), length))
-        elif kind == 1 and (name := preamble.sized()):
+        elif kind == 1 and ((name := preamble.sized()) or version > 1):
+            modes_seen.add(f"archive: loan from a base in format {version}")
             loan += read_from_base(preamble, length, name, base)
         else:
-            modes_seen.add("archive: loan of zeros")
+            require(kind == 0 or version == 1, "a known kind of lent range")
+            modes_seen.add(f"archive: loan of zeros in format {version}")
             loan += bytes(length)
     return loan
 
 
 def decode_record(
-    data: bytes, format_: int, base: Tensors, own: Callable[[Range], bytes], used: dict[str, int]
+    data: bytes, layout: Layout, base: Tensors, own: Callable[[Range], bytes], used: dict[str, int]
 ) -> bytes:
     record = Cursor(data)
     preamble = Cursor(record.sized())
     require(record.uint(4) == xxh3(preamble.data) % 2**32, "the checksum of a record's preamble")
     size, checksum = preamble.varint(), preamble.uint(8)
-    count = preamble.varint() if format_ > 1 else 1
-    loans = [read_loan(preamble, format_, base, own) for _ in range(count)] or [b""]
+    count = preamble.varint() if layout.version > 1 else 1
+    loans = [read_loan(preamble, layout.version, base, own) for _ in range(count)] or [b""]
+    require(size <= layout.largest_chunk, "no chunk larger than the largest")
+    most_lent = max(layout.largest_chunk, layout.largest_loan)
+    require(sum(map(len, loans)) <= most_lent, "no chunk to borrow more than the most")
     if count > 1:
         modes_seen.add("archive: several loans")
     sizes, streams = [size, *map(len, loans)], dict(enumerate(loans, 1))
@@ -171,7 +178,7 @@ def decode_records(records: list[Record], layout: Layout, base: Tensors) -> dict
             return bytes(layout.files[file].data[start : start + length])
 
         record = waiting.pop(holds)
-        chunk = decode_record(record.data, layout.version, base, own, used)
+        chunk = decode_record(record.data, layout, base, own, used)
         require(len(chunk) == record.length, "a chunk of the length in its pack's table")
         layout.files[record.file].data[record.offset : record.offset + record.length] = chunk
 
@@ -180,54 +187,33 @@ def decode_records(records: list[Record], layout: Layout, base: Tensors) -> dict
     return used
 
 
-def check_pins(pins: Cursor, records: list[Record]) -> None:
-    require(pins.varint() == len(records), "a pin for each record")
-    for record in records:
+def check_pins(pins: list[tuple[bytes, int]], records: list[Record]) -> None:
+    require(len(pins) == len(records), "a pin for each record")
+    for (checksum, depth), record in zip(pins, records, strict=True):
         cursor = Cursor(record.data)
-        cursor.sized()
-        require(pins.take(4) == cursor.take(4), "the record that the summary pins")
-    pins.take(len(records))
-    pins.finish()
-
-
-def bases_of(data: bytes) -> dict[bytes, bytes]:
-    """The identities of the archives of its family that an archive needs, by their names."""
-    return read_layout(Cursor(read_archive(data)[0])).bases
+        preamble = Cursor(cursor.sized())
+        require(checksum == cursor.take(4), "the record that the summary pins")
+        preamble.varint()
+        preamble.take(8)
+        require(bool(depth) == bool(preamble.varint()), "a depth in just the records that borrow")
+        modes_seen.add(f"archive: depth {min(depth, 2)}")
 
 
 def restore(data: bytes, base: Tensors | None = None) -> Model:
     manifest_bytes, records, summary_bytes = read_archive(data)
-    manifest, summary = Cursor(manifest_bytes), Cursor(summary_bytes)
+    manifest, summary = Cursor(manifest_bytes), read_summary(summary_bytes)
     layout = read_layout(manifest)
     files = layout.files
-    require(summary.take(manifest.at) == manifest.data[: manifest.at], "the same layout twice")
+    require(summary.layout_bytes == manifest.data[: manifest.at], "the same layout twice")
+    if layout.version > 1:
+        check_pins(summary.pins, records)
 
     used = decode_records(records, layout, base or {})
+    require(summary.steps == used, "the summary to list the steps that ran")
     for number, offset, length, source, start in layout.copies:
-        modes_seen.add("archive: copy")
+        modes_seen.add(f"archive: copy in format {layout.version}")
         files[number].data[offset : offset + length] = files[source].data[start : start + length]
-
-    for file in files:
-        require(sha256(file.data).digest() == summary.take(32), f"the SHA-256 of {file.path!r}")
-    listed = {summary.sized().decode(): summary.varint() for _ in range(summary.varint())}
-    require(listed == used, "the summary to list the steps that ran")
-    for _ in range(summary.varint()):
-        summary.sized()
-        summary.varint()
-        summary.take(32)
-    if layout.version > 1:
-        check_pins(read_extensions(summary, {7}).get(7, Cursor(b"\0")), records)
-    summary.finish()
-    return Model(files, read_tensors(manifest, layout), layout.traits)
-
-
-def restore_in_family(path: Path) -> Model:
-    """Takes the bases from the archive's folder, under the names that they had."""
-    data = path.read_bytes()
-    base: Tensors = {}
-    for name, identity in bases_of(data).items():
-        model = restore_in_family(path.with_name(os.fsdecode(name)))
-        require(model.identity() == identity, f"the identity of {name!r}")
-        for key, tensors in model.tensors.items():
-            base.setdefault(key, []).extend(tensors)
-    return restore(data, base)
+    for number, file in enumerate(files):
+        check_file(bytes(file.data), summary.digests[number], summary.states.get(number, []))
+    tensors = read_tensors(manifest, layout)
+    return Model(files, tensors, layout.traits, read_omissions(manifest, layout))

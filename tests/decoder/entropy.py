@@ -66,7 +66,7 @@ class BlockReader:
     def open(self, cursor: Cursor) -> None:
         self.precision, log_ways = divmod(cursor.uint(1), 16)
         require(10 <= self.precision <= 12, "a known precision")
-        require(log_ways in (0, 2, 4, 6), "a known way count")
+        require(log_ways in (0, 2, 4, 6, 7), "a known way count")
         last_context, self.escape = cursor.uint(1), cursor.uint(1)
         self.tables = read_tables(Bits(cursor), last_context + 1, 1 << self.precision)
         self.states = cursor.array(1 << log_ways, "<u4").tolist()

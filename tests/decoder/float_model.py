@@ -2,25 +2,28 @@
 
 import numpy as np
 
+from . import leaning
 from .cursor import Array, Cursor, as_array, as_bytes, ceil_div, modes_seen, require, signed
 from .entropy import read_block, read_nibbles
 
 TYPES = ["e4m3", "e5m2", "f16", "bf16", "f32"]
 WIDTHS = dict(zip(TYPES, [1, 1, 2, 2, 4], strict=True))
-METHODS = ["stored", "planes", "ranks", "contexts"]
+METHODS = ["stored", "planes", "ranks", "contexts", "fine ranks", "leaning"]
 
 
-def decode(header: bytes, stream: bytes, size: int) -> bytes:
+def decode(version: int, header: bytes, stream: bytes, size: int) -> bytes:
     types, method_number = header
     chunk, coded, method = TYPES[types >> 4], TYPES[types & 15], METHODS[method_number]
     modes_seen.update({f"float-model: {coded} by {method}", f"float-model: {chunk} as {coded}"})
+    require(method != "fine ranks" or (version, chunk) == (2, "e4m3"), "a method of its version")
+    require(method != "leaning" or (version == 2 and WIDTHS[chunk] > 1), "a method of its version")
     cursor, count = Cursor(stream), size // WIDTHS[chunk]
     if method == "stored":
         numbers = cursor.array(count, f"<u{WIDTHS[coded]}")
     elif method == "planes":
         numbers = read_planes(cursor, coded, count)
     else:
-        numbers = read_modelled(cursor, coded, count, ranks=method == "ranks")
+        numbers = read_modelled(cursor, coded, count, method)
     cursor.finish()
     return as_bytes(widen(numbers, coded, chunk), WIDTHS[chunk])
 
@@ -60,17 +63,30 @@ def read_fields(cursor: Cursor, n: int, bits: int) -> Array:
     return np.ravel(integers >> bits * np.arange(8)[:, None] & (1 << bits) - 1)
 
 
-def read_factors(cursor: Cursor, name: str, height: int, width: int) -> Array:
-    total = np.zeros((height, width), np.int64)
+def read_factors(cursor: Cursor, name: str, height: int, width: int) -> list[Array]:
+    products = []
     for _ in range(cursor.varint()):
         modes_seen.add(f"float-model: {name}")
         gain = cursor.uint(1)
         first, second = signed(read_block(cursor, height)), signed(read_block(cursor, width))
-        total += gain * np.outer(first, second)
-    return np.ravel(total >> 8 & 255)
+        products.append(gain * np.outer(first, second).ravel())
+    return products
 
 
-def read_modelled(cursor: Cursor, coded: str, count: int, ranks: bool) -> Array:
+def value(products: list[Array], n: int, times: int = 1) -> Array:
+    return times * sum((product[:n] for product in products), np.zeros(n, np.int64)) >> 8 & 255
+
+
+def fine_residuals(pairs: Array, stored: Array, order: Array) -> Array:
+    first, swapped = pairs & 0x78 | stored & 0x87, pairs & 0x87 | stored & 0x78
+    second = (swapped << 4 | swapped >> 4) % 256
+    residual = np.hstack([first.reshape(-1, 128), second.reshape(-1, 128)]).ravel()
+    entry = order[residual >> 1 & 64 | residual & 63]
+    return np.where(residual & 64, (entry & 64) << 1 | 64 | entry & 63, residual)
+
+
+def read_modelled(cursor: Cursor, coded: str, count: int, method: str) -> Array:
+    ranks = method == "ranks"
     n, number_type = count - count % 256, f"<u{WIDTHS[coded]}"
     wide = coded in ("bf16", "f32")
     parts = [cursor.array(n) for _ in range({"f16": 1, "f32": 2}.get(coded, 0))]
@@ -79,6 +95,8 @@ def read_modelled(cursor: Cursor, coded: str, count: int, ranks: bool) -> Array:
     elif ranks:
         fields = read_fields(cursor, n, 3)
         spare = (fields & 1) << 7 | fields >> 1
+    elif method == "fine ranks":
+        spare = cursor.array(n // 2)
     elif wide:
         spare = read_fields(cursor, n, 5) << 2
     last = cursor.array(count - n, number_type)
@@ -99,14 +117,24 @@ def read_modelled(cursor: Cursor, coded: str, count: int, ranks: bool) -> Array:
         residual = symbols << 2 | spare & 0x83
         entry = order[residual >> 2 & 32 | residual & 31]
         lead = scale + np.where(residual & 32, (entry & 32) << 2 | 32 | entry & 31, residual)
+    elif method == "fine ranks":
+        order = cursor.array(128)
+        exceptions = Cursor(cursor.sized())
+        lead = scale + fine_residuals(read_block(cursor, n // 2), spare, order)
     else:
         last_class = cursor.uint(1)
-        scale = (scale + read_factors(cursor, "spreads", height, width)[:n]) % 256
-        mean = read_factors(cursor, "means", height, width)[:n]
+        scale = (scale + value(read_factors(cursor, "spreads", height, width), n)) % 256
+        means = read_factors(cursor, "means", height, width)
         exceptions = Cursor(cursor.sized())
-        contexts = 4 * np.minimum(np.minimum(mean, 255 - mean), last_class) + (scale >> 1 & 3)
-        residual = read_block(cursor, n, contexts)
-        lead = (scale >> 3 << (3 if coded == "e4m3" else 2)) + (mean & 128) + residual
+        if method == "leaning":
+            lead = leaning.read_leads(
+                cursor, scale, value(means, n, 2) if means else None, last_class
+            )
+        else:
+            mean = value(means, n)
+            contexts = 4 * np.minimum(np.minimum(mean, 255 - mean), last_class) + (scale >> 1 & 3)
+            residual = read_block(cursor, n, contexts)
+            lead = (scale >> 3 << (3 if coded == "e4m3" else 2)) + (mean & 128) + residual
 
     if wide:
         parts += [lead << 5 | spare >> 2 & 31, (lead & 128 | lead >> 3 & 15) + window]

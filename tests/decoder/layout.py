@@ -25,11 +25,13 @@ class Traits:
 @dataclass
 class Layout:
     version: int
+    largest_chunk: int
     files: list[File]
     copies: list[list[int]]
     references: dict[Range, list[Range]] = field(default_factory=dict)
     bases: dict[bytes, bytes] = field(default_factory=dict)  # Identities, by name.
     traits: dict[bytes, Traits] = field(default_factory=dict)
+    largest_loan: int = 0
 
 
 def read_extensions(cursor: Cursor, known: set[int]) -> dict[int, Cursor]:
@@ -67,20 +69,20 @@ def read_layout(cursor: Cursor) -> Layout:
     """Its files are filled with zeros."""
     version = cursor.varint()
     require(version in (1, 2), "version 1 or 2 of the layout")
-    cursor.varint()
+    largest_chunk = cursor.varint()
     files = [
         File(cursor.sized(), KINDS[cursor.varint()], bytearray(cursor.varint()))
         for _ in range(cursor.varint())
     ]
     for file in files:
-        modes_seen.add(f"archive: {file.kind}")
+        modes_seen.add(f"archive: {file.kind} in format {version}")
         require(not {b"", b".", b".."} & set(file.path.split(b"/")), "a relative path")
     copies = [[cursor.varint() for _ in range(5)] for _ in range(cursor.varint())]
     if volumes := cursor.varint():
-        modes_seen.add("archive: volume")
+        modes_seen.add(f"archive: volume in format {version}")
         cursor.varint()
         cursor.take(8 + 8 * volumes)
-    layout = Layout(version, files, copies)
+    layout = Layout(version, largest_chunk, files, copies)
     extensions = read_extensions(cursor, {1, 3}) if version > 1 else {}
     if body := extensions.get(1):
         layout.references = read_references(body)
@@ -88,4 +90,6 @@ def read_layout(cursor: Cursor) -> Layout:
         layout.bases = {body.sized(): body.take(32) for _ in range(body.varint())}
     if body := extensions.get(4):
         layout.traits = read_traits(body)
+    if body := extensions.get(6):
+        layout.largest_loan = body.varint()
     return layout

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import ggml
-from .cursor import Array, Cursor, as_bytes, ceil_div, modes_seen, require, signed
+from .cursor import Array, Cursor, as_bytes, modes_seen, signed
 from .entropy import read_block
+from .nibble_rans import HOLE, read_nibbles, read_tables
 
 
 @dataclass(frozen=True)
@@ -118,40 +119,14 @@ def read_classes(cursor: Cursor, layout: Layout, scales: Scales, row: int) -> tu
     return classes.reshape(-1, layout.group), count
 
 
-def read_tables(cursor: Cursor, count: int) -> list[list[tuple[int, int, int]]]:
-    """For each class and slot: the nibble, its frequency, and the slot's rank among its slots."""
-    changed = ggml.unpack(cursor.array(ceil_div(count, 8)), 1, 1)[:count] == 1
-    changes = np.zeros((count, 15), np.int64)
-    changes[changed] = read_block(cursor, 15 * int(changed.sum())).reshape(-1, 15)
-    tables = []
-    for first in ((16 + changes.cumsum(axis=0)) % 256).tolist():
-        require(0 < sum(first) < 256, "frequencies that add up")
-        frequencies = enumerate([*first, 256 - sum(first)])
-        tables.append([(nibble, f, rank) for nibble, f in frequencies for rank in range(f)])
-    return tables
-
-
-def read_nibbles(cursor: Cursor, tables: list[list[tuple[int, int, int]]], classes: Array) -> Array:
-    words = iter(cursor.array((cursor.left - 256) // 2, "<u2").tolist())
-    states = cursor.array(64, "<u4").tolist()
-    nibbles = []
-    for pair, (first, second) in enumerate(classes.reshape(-1, 2).tolist()):
-        state = states[pair % 64]
-        n0, f0, r0 = tables[first][state & 255]
-        n1, f1, r1 = tables[second][state >> 8 & 255]
-        state = ((state >> 16) * f1 + r1) * f0 + r0
-        states[pair % 64] = state if state >= 1 << 16 else state << 16 | next(words)
-        nibbles += [n0, n1]
-    require(set(states) == {1 << 16} and next(words, None) is None, "the nibbles to end at rest")
-    return np.array(nibbles).reshape(classes.shape)
-
-
-def read_codes(cursor: Cursor, layout: Layout, scales: Scales, row: int) -> Array:
+def read_codes(
+    cursor: Cursor, layout: Layout, scales: Scales, row: int, wide: bytes | None
+) -> Array:
     classes, count = read_classes(cursor, layout, scales, row)
     tables = read_tables(cursor, count)
     group, subs = layout.group, np.arange(len(classes))
     if classes.size % 256:
-        modes_seen.add("quant-model: padding")
+        modes_seen.add(f"quant-model: padding in wire version {1 if wide is None else 2}")
         classes = np.pad(classes, [(0, -classes.size % 256 // group), (0, 0)])
     raw = np.zeros_like(classes)
     if layout.raw:
@@ -161,10 +136,13 @@ def read_codes(cursor: Cursor, layout: Layout, scales: Scales, row: int) -> Arra
         rank, place = np.divmod(read_plane(cursor, scales.places).ravel(), group)
         classes[subs, place] = classes[subs, -1]
         classes[:, -1] = len(tables)
-        tables.append([(0, 256, slot) for slot in range(256)])
+        tables.append(HOLE)
     escape_count = cursor.varint()
     escapes = read_block(cursor, escape_count)
-    codes: Array = (read_nibbles(cursor, tables, classes) << layout.raw | raw)[subs]
+    coded = cursor.take(cursor.left) if wide is None else wide
+    codes: Array = (read_nibbles(coded, tables, classes, wide is not None) << layout.raw | raw)[
+        subs
+    ]
     if layout.peaks:
         modes_seen.add(f"quant-model: escapes {min(escape_count, 1)}")
         peaks = np.where(rank % 2, (1 << layout.bits) - 1 - rank // 2, rank // 2)
@@ -205,14 +183,16 @@ def assemble(layout: Layout, d: Array, m: Array, scales: Array, mins: Array, cod
     return as_bytes(blocks)
 
 
-def decode(stream: bytes, size: int) -> bytes:
+def decode(version: int, stream: bytes, size: int) -> bytes:
     if len(stream) == size:
         modes_seen.add("quant-model: noise")
         return stream
     cursor = Cursor(stream)
+    wide = None if version == 1 else cursor.sized()
     layout, row_blocks = LAYOUTS[cursor.varint()], cursor.varint()
+    modes_seen.add(f"quant-model: {layout.name} in wire version {version}")
     count = size // layout.size
     scales = Scales(cursor, layout, count, row_blocks)
-    codes = read_codes(cursor, layout, scales, row_blocks * layout.weights).reshape(count, -1)
+    codes = read_codes(cursor, layout, scales, row_blocks * layout.weights, wide).reshape(count, -1)
     cursor.finish()
     return assemble(layout, scales.d, scales.m, scales.scale, scales.min, codes)

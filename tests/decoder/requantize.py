@@ -40,12 +40,13 @@ class Operand:
     def __init__(self, header: Cursor) -> None:
         self.id = header.uint(1)
         self.place = header.uint(1) if self.id >= 128 else 0
+        if self.id >= 128:
+            modes_seen.add(f"requantize: scales at place {self.place}")
         if self.place:
             self.number, self.zeros = header.uint(1), header.uint(1)
             self.columns, self.height, self.width, self.skipped = (header.varint() for _ in "1234")
             self.divisor = np.frombuffer(header.take(4), F)[0]
             self.across = ceil_div(self.columns, self.width)
-            modes_seen.add(f"requantize: scales at place {self.place}")
             modes_seen.add(f"requantize: scales in format {self.number}")
             modes_seen.add(f"requantize: zero points of kind {self.zeros}")
 
@@ -299,8 +300,7 @@ def decode(data: bytes, streams: list[bytes], contexts: list[bytes], size: int) 
     header, loans = Cursor(data), list(contexts)
     subject, source, target = header.uint(1), Operand(header), Operand(header)
     require(subject <= 2, "a known subject")
-    kind = "numbers" if source.id in NUMBER_TYPES else "codes" if source.id >= 128 else "blocks"
-    modes_seen.update({f"requantize: from {kind}", f"requantize: to type {target.id}"})
+    modes_seen.update({f"requantize: from type {source.id}", f"requantize: to type {target.id}"})
     modes_seen.add(f"requantize: subject {subject}")
     with np.errstate(all="ignore"):
         values = source.values(loans)

@@ -5,13 +5,15 @@ import lzma
 import numpy as np
 import zstandard
 
-from . import delta, float_model, ggml, quant_model, requantize
+from . import delta, float_model, ggml, packed_model, quant_model, requantize, widened
 from .cursor import Cursor, FormatError, as_array, as_bytes, ceil_div, modes_seen
 from .entropy import read_block
 
 
-def unzstd(frame: bytes) -> bytes:
-    return bytes(zstandard.ZstdDecompressor().decompressobj().decompress(frame))
+def unzstd(frame: bytes, prefix: bytes = b"") -> bytes:
+    modes_seen.update(["zstd: prefix"] if prefix else [])
+    raw = zstandard.ZstdCompressionDict(prefix, zstandard.DICT_TYPE_RAWCONTENT) if prefix else None
+    return bytes(zstandard.ZstdDecompressor(raw).decompressobj().decompress(frame))
 
 
 def interleave(streams: list[bytes], sizes: list[int], size: int) -> bytes:
@@ -72,18 +74,22 @@ def undo(
 ) -> bytes:
     """Every bundled step has one input, which is `size` bytes long."""
     match plugin, version:
-        case "float-model", 1:
-            return float_model.decode(header, streams[0], size)
-        case "quant-model", 1:
-            return quant_model.decode(streams[0], size)
+        case "float-model", 1 | 2:
+            return float_model.decode(version, header, streams[0], size)
+        case "quant-model", 1 | 2:
+            return quant_model.decode(version, streams[0], size)
+        case "packed-model", 1:
+            return packed_model.decode(streams[0], size)
         case "delta", 1:
             return delta.decode(header, streams, contexts[0])
         case "requantize", 1:
             return requantize.decode(header, streams, contexts, size)
+        case "widened", 1:
+            return widened.decode(header, streams[0], size)
         case "entropy", 1:
             return entropy(streams[0], contexts, size)
         case "zstd", 1:
-            return unzstd(streams[0])
+            return unzstd(streams[0], *contexts)
         case "xz", 1:
             filters = [{"id": lzma.FILTER_LZMA2, "dict_size": max(size, 4096)}]
             return lzma.decompress(streams[0], lzma.FORMAT_RAW, filters=filters)

@@ -1,9 +1,11 @@
 # With WEIGHTMILL_FUZZ this is a libFuzzer program. Otherwise it replays inputs, as a test.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(fuzz ${sources})
-target_link_libraries(fuzz PRIVATE weightmill_core weightmill_simd support-aws support-hub support-ustar)
+target_link_libraries(fuzz PRIVATE
+  weightmill_core weightmill_simd support-aws support-hub support-ustar PkgConfig::zstd)
 target_compile_definitions(fuzz PRIVATE
   WEIGHTMILL_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures"
+  WEIGHTMILL_GOLDENS="${PROJECT_SOURCE_DIR}/tests/goldens/archives"
   WEIGHTMILL_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/findings")
 # The plugins must find its stand-ins for XXH3.
 set_target_properties(fuzz PROPERTIES ENABLE_EXPORTS ON)

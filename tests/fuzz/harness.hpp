@@ -67,6 +67,13 @@ std::string sample_folder();
 /// The model that the sample was tuned from.
 const std::shared_ptr<const BaseModel>& sample_base();
 
+/// The most that a step's target lets it restore.
+inline constexpr u64 kMostRestored = 256 * kKiB;
+
+/// Each run of a codec in the golden archives that borrows nothing, in the form that steps.cpp
+/// reads.
+Seeds golden_seeds(const Plugin& plugin);
+
 /// Reads the start and the end of some tensors, through the views.
 void read_tensors(const Input& input, const std::vector<Settings>& views);
 /// What a recipe's writer makes of an input. It fails past a small size.

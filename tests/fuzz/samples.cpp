@@ -17,6 +17,8 @@ void put_float(std::string_view type, float value, wm::Builder& out) {
     out.u16(minifloat::to_bf16(value));
   } else if (type == "f16") {
     out.u16(half);
+  } else if (type.starts_with("f8_e4m3")) {
+    out.u8(static_cast<std::uint8_t>((half >> 8 & 0x80) | (half >> 7 & 0x7F)));
   } else {
     out.u8(static_cast<std::uint8_t>(half >> 8));
   }

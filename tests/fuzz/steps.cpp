@@ -12,7 +12,6 @@
 namespace fuzz {
 namespace {
 
-constexpr u64 kMostRestored = 256 * kKiB;
 /// A seed's context repeats this many bytes, so that it adds little to the input.
 constexpr u64 kPatternBytes = 192;
 #ifdef WEIGHTMILL_LIBFUZZER
@@ -139,14 +138,16 @@ class SeedMaker {
     return settings;
   }
 
-  /// Leaves the weights as they are, or makes them sparse, narrower than their type, noise or text.
+  /// Leaves the weights as they are, or makes them sparse, narrower than their type, noise, coarse
+  /// or text.
   Data vary(Data chunk, const Type& type) {
     const u64 kind = below(8);
     const u64 width = type.block_bytes;
-    for (u64 at = 0; kind < 3 && at < chunk.size(); at += width) {
+    for (u64 at = 0; kind < 4 && at < chunk.size(); at += width) {
       if (kind == 0 && below(4) != 0) std::fill_n(&chunk[at], width, 0);
       if (kind == 1) std::fill_n(&chunk[at], width / 2, 0);
       if (kind == 2) std::generate_n(&chunk[at], width, [&] { return std::uint8_t(random_()); });
+      if (kind == 3) std::fill_n(&chunk[at], width - 1, 0);
     }
     if (plugin_.step->type_count == 0 && turn_ % 4 == 0) {
       const Data bytes = chunk;
@@ -177,6 +178,7 @@ class SeedMaker {
 Seeds step_seeds(const Plugin& plugin) {
   // A step that takes several inputs, or declines all of these, starts from its controls alone.
   Seeds seeds{Data(2 + plugin.step->input_count + plugin.step->min_contexts)};
+  std::ranges::move(golden_seeds(plugin), std::back_inserter(seeds));
   SeedMaker maker(plugin);
   const u64 tries = plugin.step->type_count != 0 || plugin.step->max_contexts != 0 ? kTries : 15;
   for (u64 i = 0; i < tries; ++i) {

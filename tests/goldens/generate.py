@@ -21,6 +21,7 @@ GOLDENS = [
     ("floats-default.mill", sources.floats, "--recipe default"),
     ("floats-max.mill", sources.leaning_floats, "--recipe max"),
     ("floats-odd.mill", sources.odd_floats, "--recipe recipes/float-model.toml"),
+    ("floats-fine.mill", sources.fine_floats, "--recipe recipes/float-model.toml"),
     ("quants-default.mill", sources.quants, "--recipe default"),
     ("quants-max.mill", sources.leaning_quants, "--recipe max"),
     ("fields.mill", sources.blocks, "--recipe recipes/fields.toml"),
@@ -45,7 +46,22 @@ GOLDENS = [
     ("member.mill", sources.lightly_tuned, "--recipe default --family ."),
     ("requantized-default.mill", sources.requantised, "--recipe default"),
     ("requantized-max.mill", sources.searched, "--recipe max"),
+    ("verdicts.mill", sources.unread_weights, "--recipe default"),
+    ("widened.mill", sources.widened, "--recipe recipes/widened.toml"),
+    ("repeats.mill", sources.repeats, "--recipe default --set chunk_size=8K"),
+    ("quants-wide.mill", sources.some_quants, "--recipe max"),
+    ("packed-default.mill", sources.packed_spans, "--recipe default"),
+    ("packed-max.mill", sources.packed_matrices, "--recipe max"),
+    ("quants-wide-rest.mill", sources.other_quants, "--recipe default"),
+    ("preserved.mill", sources.preserved, "--recipe default --preserve --allow-damaged"),
+    ("set.mill", sources.large_shards, "--recipe default --volume-size 1000"),
+    ("member-of-set.mill", sources.tuned_shards, "--recipe default --family ."),
+    ("floats-long.mill.zst", sources.long_floats, "--recipe recipes/long-floats.toml"),
+    ("base-kinds.mill", sources.source_kinds, "--recipe zstd"),
+    ("requantized-kinds.mill", sources.target_kinds, "--recipe default --base base-kinds.mill"),
 ]
+# The golden that makes the family of each that has one.
+FAMILIES = {"member.mill": "base.mill", "member-of-set.mill": "set.mill"}
 
 
 def write_source(folder, files):
@@ -74,14 +90,15 @@ def add_golden(program, folder, name, source, flags):
         write_source(work / "source", source(np.random.default_rng(0)))
         shutil.copytree(HERE / "recipes", work / "recipes")
         command = ["convert", "source", "-o", name, *flags.split()]
-        base = command[command.index("--base") + 1] if "--base" in command else None
-        if "--family" in command:
-            base = "base.mill"
-        if base:
-            shutil.copy(folder / base, work)
+        base = command[command.index("--base") + 1] if "--base" in command else FAMILIES.get(name)
+        for archive in (
+            json.loads((folder / f"{base}.json").read_text())["archives"] if base else ()
+        ):
+            shutil.copy(folder / archive, work)
         outputs = json.loads(run(*command, "--quiet", "--json"))["outputs"]
         archives = {Path(output).name: (work / output).read_bytes() for output in outputs}
-        rows = run("inspect", "source", "--jsonl", "--sha256", "--quiet").splitlines()
+        tolerance = {"--allow-damaged"} & {*command}
+        rows = run("inspect", "source", "--jsonl", "--sha256", "--quiet", *tolerance).splitlines()
         facts = {
             "made_by": run("--version").strip(),
             "command": shlex.join(["weightmill", *command]),

@@ -4,6 +4,7 @@ A function returns a folder's content: bytes for a file, a Path for a link, and 
 folder.
 """
 
+import io
 import json
 import pickle
 import struct
@@ -12,11 +13,13 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 from cli.checkpoints import View, checkpoint, zipped
+from decoder.cursor import Cursor
 from decoder.quant_model import LAYOUTS, assemble
+from decoder.requantize import Operand
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 from safetensors.numpy import save
 
-from cli import gguf_files, quantisers
+from cli import dequantised, gguf_files, quantisers
 
 BF16, F16, F32 = ml_dtypes.bfloat16, np.float16, np.float32
 E4M3, E5M2 = ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
@@ -64,6 +67,35 @@ def leaning_floats(rng):
     return {"model.safetensors": save(tensors)}
 
 
+def fine_floats(rng):
+    return {
+        "model.safetensors": save(
+            {"w": (8 * matrix(rng, 130, 200, 0.2)).clip(-400, 400).astype(E4M3)}
+        )
+    }
+
+
+def long_floats(rng):
+    """The bits that are stored repeat, so that a wrap takes them out."""
+
+    def tiled(numbers, dtype, stored):
+        bits = numbers.astype(dtype).view(f"u{np.dtype(dtype).itemsize}")
+        low = np.resize(noise(rng, 37 * 256, bits.dtype), bits.shape) % (1 << stored)
+        return (bits >> stored << stored | low).view(dtype)
+
+    def among(values, shape):
+        return rng.choice([-1, 1], shape) * rng.choice(values, shape)
+
+    tensors = {
+        "even": tiled(among([1, 1.25, 1.5, 1.75, 2], (1024, 512)), BF16, 5),
+        "short": tiled(matrix(rng, 256, 512), BF16, 5),
+        "weak": tiled(matrix(rng, 200, 256, lean=0.35), F16, 8),
+        "strong": tiled(matrix(rng, 129, 255, lean=1), F32, 21),
+        "fast": (among([1, 2, 4, 8], (256, 1)) * among([1], (256, 256))).astype(E5M2),
+    }
+    return {"model.safetensors": save(tensors)}
+
+
 def odd_floats(rng):
     """A file for each, since neighbouring small tensors would share a chunk."""
     tensors = {}
@@ -104,9 +136,9 @@ def ggml_tensor(name, shape, data, type_name=None):
     return gguf_files.Tensor(name, shape[::-1], type_id, data)
 
 
-def quants(rng, lean=0.0):
+def quants(rng, lean=0.0, layouts=LAYOUTS):
     tensors = []
-    for layout in LAYOUTS:
+    for layout in layouts:
         shape = [64, 256] if lean or layout.weights == 256 else [171, 96]
         columns = rng.normal(0, lean, shape[1]), rng.lognormal(0, lean / 4, shape[1])
         weights = rng.normal(*columns, shape) * rng.lognormal(-4, 0.3, (shape[0], 1))
@@ -114,6 +146,58 @@ def quants(rng, lean=0.0):
     if not lean:
         tensors.append(ggml_tensor("noise", [64, 256], rng.bytes(512 * 17), "mxfp4"))
     return {"model.gguf": gguf_files.build(tensors)[0]}
+
+
+def some_quants(rng):
+    """Sub-blocks of both sizes, with and without peaks, and with and without column means."""
+    plain, leaning = [LAYOUTS[n] for n in (0, 5, 6)], [LAYOUTS[7]]
+    return {
+        "plain.gguf": quants(rng, 0.0, plain)["model.gguf"],
+        "leaning.gguf": quants(rng, 2.0, leaning)["model.gguf"],
+    }
+
+
+def other_quants(rng):
+    return quants(rng, 0.0, [LAYOUTS[n] for n in (1, 2, 3, 4, *range(8, len(LAYOUTS)))])
+
+
+def grouped_codes(weights, group, top):
+    """Each group of a row is scaled to fill the codes from 0 to `top`."""
+    groups = weights.reshape(-1, group)
+    unit = groups / abs(groups).max(1, keepdims=True)
+    return np.rint((unit + 1) * top / 2).astype(np.uint8).reshape(weights.shape)
+
+
+def paired(nibbles):
+    return np.ascontiguousarray(nibbles[..., ::2] | nibbles[..., 1::2] << 4)
+
+
+def packed_spans(rng):
+    tensors = {
+        f"groups{group}": paired(grouped_codes(rng.standard_t(2, (129, 256)), group, 15)).view(
+            "<i4"
+        )
+        for group in (32, 64)
+    }
+    tensors["ragged"] = paired(rng.binomial(15, 0.5, 2 * 16501).astype(np.uint8))
+    tensors["bytes"] = rng.normal(0, 30, (130, 128)).astype(np.int8)
+    return {"model.safetensors": save(tensors)}
+
+
+def packed_matrices(rng):
+    def codes(group, top, lean=0.0):
+        return grouped_codes(matrix(rng, 128, 256, lean), group, top)
+
+    in_words = codes(32, 15).reshape(128, -1, 8).transpose(1, 0, 2)
+    e2m1 = codes(16, 15)
+    tensors = {
+        "gptq": paired(in_words).view("<i4")[..., 0],
+        "awq": paired(codes(64, 15, lean=1.0).T ^ 8).view("<i4"),
+        "fp4": paired(np.where(e2m1 < 8, 15 - e2m1, e2m1 - 8)),
+        "int8": (codes(256, 255)[:64] ^ 128).view(np.int8),
+        "mlx8": codes(64, 255)[:64].view("<u4"),
+    }
+    return {"model.safetensors": save(tensors)}
 
 
 def leaning_quants(rng):
@@ -180,6 +264,14 @@ def folder(rng):
         "empty file": b"",
         "hollow/folder": None,
         "caf\u00e9 " + "long" * 30: b"a name that no plain tar header holds",
+    }
+
+
+def unread_weights(rng):
+    """Beside a model, weights that a reader names and cannot give."""
+    return {
+        "model.safetensors": save({"weight": matrix(rng, 8, 32).astype(BF16)}),
+        "flax_model.msgpack": b"weights",
     }
 
 
@@ -298,3 +390,100 @@ def pickled_arrays(rng):
         "single": rng.normal(size=3000).astype(F32),
     }
     return {"arrays.pt": zipped({"arrays/data.pkl": pickle.dumps(arrays, 2)})}
+
+
+def widened(rng):
+    def made(name, dtype, shape=(16, 256)):
+        return dequantised.widened(dequantised.WAYS[name], matrix(rng, *shape) / 50, dtype)[0]
+
+    tensors = {
+        "palettes": made("16 levels a row", F16, (4, 1024)),
+        "levels": made("NF4", BF16).astype(F32),
+        "steps": made("INT8 by row, divided", F32),
+        "depths": made("INT8 by row, zero point", F16).astype(F32),
+        "factors": made("Q4_K", F32),
+        "rounded": made("INT4 by 64, narrow offset", BF16),
+        "columns": made("INT4 by 128 down columns", F16, (256, 32)),
+        "phase": made("binary by 128", F16, (128, 81)),
+        "escapes": made("INT4 by 32", BF16),
+    }
+    tensors["escapes"][3, :4] = [np.nan, np.inf, -np.inf, 1e-30]
+    return {"model.safetensors": save(tensors)}
+
+
+def repeats(rng):
+    """The last chunks borrow from two others, of which one borrows too."""
+    period = rng.bytes(11_000)
+    return {"a.dat": period * 2, "b.dat": period[5000:] + period[:3000]}
+
+
+def preserved(rng):
+    """Each kind of entry, link and verdict. The zeros have SHA-256 states in and after a block."""
+    fixtures, words = FIXTURES / "kinds", io.BytesIO()
+    np.save(words, np.array(["no", "tensor"]))
+    return {
+        "zeros/model.safetensors": save({"none": np.zeros(7_000_000, np.uint8)}),
+        "zeros/even": bytes(8 << 20),
+        "views/views.pt": (FIXTURES / "views.pt").read_bytes(),
+        "words.npy": words.getvalue(),
+        "cut.safetensors": save({"cut": np.zeros(8, np.uint8)})[:-1],
+        **{
+            f"tiled/{path.name}": path.read_bytes() for path in (fixtures / "distributed").iterdir()
+        },
+        "notes/random": rng.bytes(2000),
+        "to-a-folder": Path("notes"),
+        "hollow/to-a-file": Path("../run.sh"),
+        "hollow/folder": None,
+        "run.sh": b"#!/bin/sh\n",
+    }
+
+
+def large_shards(rng, tuned=False):
+    weights = [matrix(rng, 64, 128) for _ in range(2)]
+    if tuned:  # The second has grown.
+        weights = [weight * rng.normal(1, 0.002, weight.shape) for weight in weights]
+        weights[1] = np.vstack([weights[1], matrix(rng, 2, 128)])
+    return {
+        f"model-{i}.safetensors": save({f"layer.{i}": weight.astype(BF16)})
+        for i, weight in enumerate(weights)
+    }
+
+
+def tuned_shards(rng):
+    return large_shards(rng, tuned=True)
+
+
+def kinds(rng):
+    """Sources of every type, and what was made from each. None has under 1 KiB."""
+    sources, targets, blocks, values = {}, {}, {}, {}
+    for n in quantisers.GGML_TYPES:
+        of = quantisers.types.TYPES[n]
+        blocks[f"w{n}"] = n, matrix(rng, 1 + 4 * of.values // of.size, 256) / 50
+        data = quantisers.blocks(*blocks[f"w{n}"])
+        values[f"w{n}"] = Operand(Cursor(bytes([n]))).values([data]).reshape(-1, 256)
+    sources["blocks.gguf"] = quantisers.gguf_of(blocks)
+    targets["values.safetensors"] = save(values)
+
+    schemes = ["int8-row", "int8-packed", "fp8-row", "fp8-e5m2", "fp8-e4m3fnuz", "fp8-e5m2fnuz"]
+    for scheme in [*schemes, "int4", "mxfp4", "nf4", "fp4"]:
+        weight = (matrix(rng, 16, 256) / 50).astype(BF16)
+        sources[f"{scheme}.safetensors"] = save(quantisers.scaled(scheme, weight, scheme))
+        targets[f"{scheme}.gguf"] = quantisers.gguf_of({f"{scheme}.weight": (2, weight)})
+
+    e8m0 = ml_dtypes.float8_e8m0fnu
+    casts = [(np.float64, F16), (F16, np.float64), (BF16, F32), (BF16, E4M3), (E5M2, BF16)]
+    for source, target in [*casts, (F32, e8m0), (e8m0, F32)]:
+        name, weight = name_of(source, target), matrix(rng, 5, 256).astype(source)
+        if e8m0 in (source, target):
+            weight = (2.0 ** rng.integers(-20, 20, weight.shape)).astype(source)
+        sources[f"{name}.safetensors"] = save({name: weight})
+        targets[f"{name}.safetensors"] = save({name: weight.astype(target)})
+    return sources, targets
+
+
+def source_kinds(rng):
+    return kinds(rng)[0]
+
+
+def target_kinds(rng):
+    return kinds(rng)[1]

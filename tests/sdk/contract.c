@@ -158,7 +158,7 @@ int main(int argc, char** argv) {
 
   weightmill_options* options = with("threads", "none");
   weightmill_model* model = NULL;
-  weightmill_options_set_number(options, "threads", 2);
+  weightmill_options_set(options, "threads", "2");
   EXPECT(weightmill_model_open(options, &model) == NULL);
   weightmill_free(options);
   a_cancelled_or_wrong_read_leaves_the_model_usable(model);

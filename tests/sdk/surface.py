@@ -1,13 +1,15 @@
-"""Prints a line for each name that a program may rely on. A release records them:
+"""Prints a line for each name that a program may rely on, and that no release has recorded yet:
 
-python tests/sdk/surface.py build > tests/sdk/v1/surface-1.0.txt
+python tests/sdk/surface.py build > tests/sdk/v1.1/surface-1.1.txt
 """
 
+import ast
 import dataclasses
 import importlib
 import inspect
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -44,6 +46,27 @@ def recipes(program):
         yield f"recipe {recipe['name']} writes {recipe['writer']}"
 
 
+def recipe_keys(program):
+    """Each table names its keys when it meets one that is like none of them."""
+    tables = {
+        "": "?",
+        "view.": "view = [{ ? }]",
+        "relation.": "relation = [{ ? }]",
+        "rule.": "rule = [{ ? }]",
+        "rule.match.": "rule = [{ steps = [], match = { ? } }]",
+        "rule.steps.": "rule = [{ steps = [{ ? }] }]",
+        "output.": "output.?",
+        "output.wrap.": "output.wrap.?",
+    }
+    with tempfile.NamedTemporaryFile(suffix=".toml") as file:
+        for table, text in tables.items():
+            text = text.replace("?", "000000000000 = 0")
+            Path(file.name).write_text(f'recipe = 1\noutput.writer = "tar"\n{text}')
+            done = subprocess.run([program, "recipes", file.name], capture_output=True, text=True)
+            choices = done.stderr.partition("the choices are")[2]
+            yield from (f"recipe key {table}{key}" for key in re.findall(r"'(\w+)'", choices))
+
+
 def plugins(program):
     for plugin in json.loads(output_of(program, "plugins", "--json")):
         name = f"plugin {plugin['name']}"
@@ -75,6 +98,11 @@ def json_keys(program, build):
         for golden in GOLDENS.glob("*.mill"):
             Path(work, golden.name).symlink_to(golden)
         Path(work, "cut.mill").write_bytes((GOLDENS / "base.mill").read_bytes()[:30000])
+        Path(work, "family").mkdir()
+        for name in ("base.mill", "member.mill"):
+            shutil.copy(GOLDENS / name, Path(work, "family"))
+        Path(work, "orphan").mkdir()
+        shutil.copy(GOLDENS / "member.mill", Path(work, "orphan"))
         Path(work, "check.so").symlink_to(build / "lib/weightmill/plugins/nibbles.so")
         for arguments in [
             "unpack folder.mill -o model --json",
@@ -92,6 +120,13 @@ def json_keys(program, build):
             "recipes --json",
             "plugins --json",
             "plugins check ./check.so --json",
+            "convert verdicts.mill -o omitted.safetensors --json",
+            "inspect verdicts.mill --json",
+            "inspect family/member.mill --json",
+            "list family --json",
+            "list orphan --json",
+            "list folder.mill --json",
+            "remove family/base.mill --json",
         ]:
             text = output_of(program, *arguments.split(), cwd=work)
             assert text, f"{arguments} printed nothing"
@@ -130,11 +165,23 @@ def python_names(value, name):
                 yield f"python {name}({parameter.name}) is optional"
 
 
+def python_functions(module):
+    """Of a module that cannot be imported without packages that the tests lack."""
+    for node in ast.parse(module.read_text()).body:
+        if isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
+            name = f"python {module.stem}.{node.name}"
+            yield name
+            yield f"{name} takes {len(node.args.posonlyargs)} by position"
+
+
 def python(build):
     sys.path.insert(0, str(build / "python"))
     package = importlib.import_module("weightmill")
     for name in package.__all__:
         yield from python_names(getattr(package, name), name)
+    for name in importlib.import_module("weightmill.torch").__all__:
+        yield from python_names(getattr(package.torch, name), f"torch.{name}")
+    yield from python_functions(build / "python/weightmill/transformers.py")
     arguments = package._arguments
     for options in (arguments.Options, arguments.OpenOptions, package._convert.JobOptions):
         yield from (f"python **{options.__name__} takes {key}" for key in options.__annotations__)
@@ -146,11 +193,17 @@ def surface_of(build):
         *symbols(build),
         *commands(program),
         *recipes(program),
+        *recipe_keys(program),
         *plugins(program),
         *json_keys(program, build),
         *python(build),
     }
 
 
+def recorded():
+    lists = Path(__file__).parent.glob("v*/surface-*.txt")
+    return {line for file in lists for line in file.read_text().splitlines()}
+
+
 if __name__ == "__main__":
-    print(*sorted(surface_of(Path(sys.argv[1]).resolve())), sep="\n")
+    print(*sorted(surface_of(Path(sys.argv[1]).resolve()) - recorded()), sep="\n")

@@ -2,29 +2,14 @@
 
 import hashlib
 import json
-import os
 import re
-import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
-from safetensors.numpy import save_file
-from surface import GOLDENS, surface_of
+from frozen import BUILD, CXX, LIBRARIES, PAYLOAD, TODAY, C, layout_of, program_in, run
+from surface import GOLDENS, recorded, surface_of
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("WEIGHTMILL_BUILD", ROOT / "build")).resolve()
 V1 = Path(__file__).parent / "v1"
-TODAY = ROOT / "sdk" / "include"
-C = ("cc", "-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror")
-CXX = ("c++", "-std=c++20", "-Wall", "-Wextra", "-Werror", f"-I{TODAY}")
-PAYLOAD = bytes(range(256)) * 40
-
-
-def run(*command, status=0, **options):
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert done.returncode == status, done.stdout + done.stderr
-    return done
 
 
 @pytest.fixture(scope="module")
@@ -36,48 +21,19 @@ def plugins(tmp_path_factory):
 
 @pytest.fixture
 def wm(plugins, tmp_path):
-    """Today's program with the plugins of release 1.0, in a folder with two small models."""
     (tmp_path / "one.v1").write_bytes(b"V1TENSOR" + PAYLOAD)
-    save_file({"w": np.frombuffer(PAYLOAD, np.uint8)}, tmp_path / "m.safetensors", {"k": "v"})
-
-    def call(arguments, recipe=None, status=0):
-        if recipe:
-            (tmp_path / "r.toml").write_text(f"recipe = 1\n{recipe}")
-            arguments += " --recipe r.toml"
-        command = (BUILD / "bin/weightmill", *arguments.split(), "--plugin-dir", plugins)
-        return run(*command, status=status, cwd=tmp_path)
-
-    return call
-
-
-def layout_under(include, folder):
-    """What the compiler makes of each struct, field and constant of release 1.0."""
-    header = re.sub(r"/\*.*?\*/", "", (V1 / "weightmill/abi.h").read_text(), flags=re.S)
-    texts = re.findall(r'#define (WM_\w+) "', header)
-    numbers = sorted(set(re.findall(r"\bWM_\w+", header)) - set(texts))
-    for struct, body in re.findall(r"struct (wm_\w+) {(.*?)}", header, re.S):
-        for declaration in body.split(";")[:-1]:
-            field = re.search(r"\w+(?=\)\(|$)", declaration)[0]
-            numbers += [f"offsetof({struct}, {field})", f"sizeof((({struct}*)0)->{field})"]
-        if "struct_size" not in body:
-            numbers.append(f"sizeof({struct})")
-    lines = [f'printf("{name} %s\\n", {name});' for name in texts]
-    lines += [f'printf("{name} %llu\\n", (unsigned long long)({name}));' for name in numbers]
-    includes = "".join(f"#include <{h}.h>\n" for h in ("stddef", "stdio", "weightmill/abi"))
-    source = includes + "int main(void) {\n" + "\n".join(lines) + "\n}\n"
-    run(*C, f"-I{include}", "-xc", "-", "-o", folder / "layout", input=source)
-    return run(folder / "layout").stdout.splitlines()
+    return program_in(tmp_path, plugins)
 
 
 def test_the_header_keeps_every_offset_size_and_constant(tmp_path):
-    released = layout_under(V1, tmp_path)
+    released = layout_of(V1, [f"-I{V1}"], tmp_path)
     assert {"offsetof(wm_call, scratch) 32", "sizeof(wm_type) 16", "WM_CODEC codec/1"} < {*released}
-    assert layout_under(TODAY, tmp_path) == released
+    assert layout_of(V1, TODAY, tmp_path) == released
 
 
 def test_the_c_plugin_compiles_with_the_header_of_today():
     # Its tables are filled by position, which leaves the fields of later releases zero.
-    run(*C, "-Wno-missing-field-initializers", f"-I{TODAY}", "-fsyntax-only", V1 / "plugin.c")
+    run(*C, "-Wno-missing-field-initializers", *TODAY, "-fsyntax-only", V1 / "plugin.c")
 
 
 def test_the_cpp_plugin_compiles_with_the_wrapper_of_today():
@@ -85,8 +41,7 @@ def test_the_cpp_plugin_compiles_with_the_wrapper_of_today():
 
 
 def test_the_program_builds_and_runs_with_the_library_of_today(wm, tmp_path):
-    library = (f"-I{ROOT}/framework/include", f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib")
-    run(*CXX, V1 / "program.cpp", *library, "-lweightmill", "-o", tmp_path / "program")
+    run(*CXX, V1 / "program.cpp", *LIBRARIES, "-lweightmill", "-o", tmp_path / "program")
     model = (tmp_path / "m.safetensors").read_bytes()
     printed = run("./program", "m.safetensors", "m.mill", cwd=tmp_path).stdout
     assert [line.strip() for line in printed.splitlines()] == [
@@ -191,6 +146,6 @@ def is_kept(line, surface):
 
 
 def test_every_released_symbol_flag_key_recipe_parameter_and_python_name_remains():
-    released = [line for file in V1.glob("surface-*.txt") for line in file.read_text().splitlines()]
-    surface = surface_of(BUILD)
-    assert released and [line for line in released if not is_kept(line, surface)] == []
+    released, surface = recorded(), surface_of(BUILD)
+    assert {"flag pack --base", "flag pack --family"} < released
+    assert sorted(line for line in released if not is_kept(line, surface)) == []

@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from safetensors.numpy import load_file, save_file
 
 import cache
+from programs import in_ecosystem, output_of
 from quantize import quantize_gpt2
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -48,6 +49,10 @@ def derived(model: str, change: Callable[[Tensors], Tensors]) -> Builder:
 
 def quantized(kind: str) -> Builder:
     return lambda path: quantize_gpt2(snapshot(GPT2), kind, path)
+
+
+def packed(model: str, kind: str) -> Builder:
+    return lambda path: output_of(in_ecosystem("packed_files.py", snapshot(model), kind, path))
 
 
 def cast(dtype: DTypeLike, tensors: Tensors) -> Tensors:
@@ -94,7 +99,15 @@ def change_one_percent(tensors: Tensors) -> Tensors:
 
 to_bf16 = partial(cast, ml_dtypes.bfloat16)
 
+PACKED = {
+    **{f"gpt2-{k}.safetensors": packed(GPT2, k) for k in ("gptq-int4", "gptq-int8", "awq")},
+    **{
+        f"smollm2-{kind}.safetensors": packed(SMOLLM2, kind)
+        for kind in ("int4", "int8", "mlx-4bit", "mlx-8bit", "nf4", "mxfp4", "nvfp4")
+    },
+}
 BUILDERS: dict[str, Builder] = {
+    **PACKED,
     "gpt2-q4_k_m.gguf": quantized("Q4_K_M"),
     "gpt2-q8_0.gguf": quantized("Q8_0"),
     "smollm2-bf16.safetensors": published(SMOLLM2),

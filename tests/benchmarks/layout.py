@@ -13,6 +13,7 @@ import cache
 Bytes = NDArray[np.uint8]
 
 FLOAT_WIDTHS = {"F32": 4, "F16": 2, "BF16": 2, "F8_E4M3": 1}
+WIDTHS = FLOAT_WIDTHS | {"I8": 1, "U8": 1, "I32": 4, "U32": 4, "I64": 8}
 UNTYPED = "bytes"
 SMALL_TENSOR = 64 << 10
 
@@ -41,7 +42,7 @@ def safetensors_spans(path: Path) -> list[Span]:
     spans = []
     for name, tensor in header.items():
         start, end = (8 + length + offset for offset in tensor["data_offsets"])
-        spans.append(Span(name, tensor["dtype"], FLOAT_WIDTHS[tensor["dtype"]], start, end))
+        spans.append(Span(name, tensor["dtype"], WIDTHS[tensor["dtype"]], start, end))
     return spans
 
 

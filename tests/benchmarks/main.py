@@ -10,22 +10,28 @@ from dataclasses import asdict
 from pathlib import Path
 
 import cache
+import suite_awkward
 import suite_family
+import suite_packed
 import suite_peers
 import suite_process
 import suite_repository
 import suite_scale
+import suite_speed
 import suite_threads
 from programs import output_of, remove
 from report import Report
 
 SUITES = {
     "peers": suite_peers,
+    "speed": suite_speed,
+    "packed": suite_packed,
     "threads": suite_threads,
     "process": suite_process,
     "family": suite_family,
     "repository": suite_repository,
     "scale": suite_scale,
+    "awkward": suite_awkward,
 }
 
 

@@ -1,11 +1,13 @@
 """Sizes and one-core speeds of the peers, in memory, with every round trip checked."""
 
+import json
 import math
 import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,7 @@ import cache
 import peers
 from layout import Model
 from peers import Job, Setting
-from programs import PASSES, Result, output_of
+from programs import PASSES, Result, in_ecosystem, output_of
 
 SAMPLE_SLICES = 48
 SLICE_BYTES = 128 << 10
@@ -85,14 +87,31 @@ def measure_setting(model: Model, setting: Setting, race: bool, smallest: float)
     return recall(key, lambda: round_trip(setting.jobs(model), setting))
 
 
-def measure_peers(model: Model, race: bool) -> list[Result]:
-    """All settings of all peers. With `race`, the fast ones are timed now; the rest only once."""
+def measure_peers(model: Model, race: bool, only: Sequence[str] = ()) -> list[Result]:
+    """All settings of all peers, or of `only` those.
+
+    With `race`, the fast ones are timed now; the rest only once.
+    """
     results: list[Result] = []
     for setting in peers.settings():
+        if only and setting.peer not in only:
+            continue
         if not (setting.floats_only and model.path.suffix == ".gguf"):
             smallest = min((result.size for result in results), default=math.inf)
             results.append(measure_setting(model, setting, race, smallest))
     return results
+
+
+def measure_ptwm(model: Model) -> list[Result]:
+    """Its quick settings are timed now, and the smallest, which may take minutes, only once."""
+
+    def run(setting: str, passes: int) -> dict[str, Any]:
+        command = in_ecosystem("ptwm_peer.py", model.path, setting, str(passes))
+        return dict(json.loads(output_of(command)))
+
+    quick = [Result(**run(setting, PASSES)) for setting in ("rANS", "Huffman", "zstd")]
+    best = cache.remembered(f"PTWM best {quick[0].version} {model.digest}", lambda: run("best", 1))
+    return [*quick, replace(Result(**best), remembered=True)]
 
 
 def zstd_benchmark(path: Path) -> Result:

@@ -1,6 +1,6 @@
 """Measures `weightmill mount` against lmz's mount, and runs llama.cpp through it.
 
-WEIGHTMILL=build/bin/weightmill python tests/benchmarks/mounting.py [read] [ready] [llama]
+WEIGHTMILL=build/bin/weightmill python tests/benchmarks/mounting.py [read] [ready] [memory] [llama]
 
 Run it in the environment of tests/ecosystem, with lmzip added. `ready` takes 26 GB of disk while it
 runs. It exits with 1 if a target is missed.
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,16 +22,19 @@ from pathlib import Path
 import cache
 import corpus
 import enlarge
+import urls
 from programs import PASSES, Command, output_of, weightmill
 from report import Report
 
 LMZ_SETTINGS = [[], ["--threads", "1"], ["--threads", "4", "--readahead", "2"]]
+READERS = 8
 PROMPT = "The capital of France is"
 
 
 @dataclass
 class Server:
     file: Path
+    process_id: int
     seconds_to_ready: float
     processor_seconds: float = 0  # Known once it has ended.
 
@@ -47,7 +51,7 @@ def serving(command: Command, point: Path, path: str) -> Iterator[Server]:
             time.sleep(0.001)
         with file.open("rb", 0) as opened:
             opened.read(1)
-        server = Server(file, time.perf_counter() - start)
+        server = Server(file, process.pid, time.perf_counter() - start)
         yield server
     finally:
         subprocess.run(["fusermount3", "-uzq", point], check=False)
@@ -110,6 +114,30 @@ def measure_ready(report: Report, folder: Path) -> None:
     report.bound("Ready", wall, "<", 100, " ms")
 
 
+def read_part(file: Path, part: int) -> None:
+    size = file.stat().st_size
+    with file.open("rb", 0) as opened:
+        for offset in range(size * part // READERS, size * (part + 1) // READERS, 1 << 20):
+            os.pread(opened.fileno(), 1 << 20, offset)
+
+
+def measure_memory(report: Report, folder: Path) -> None:
+    source, archive, point = corpus.fetch(enlarge.SOURCE), folder / "model.mill", folder / "point"
+    output_of(weightmill("pack", source, "-o", archive))
+    url = urls.Server(1e9, caps_each_connection=False).url_of(archive)
+    for kind, name, fixed in [("a file", str(archive), 24), ("a URL", url, 32)]:
+        for limit in 32, 128:
+            mounting = weightmill("mount", name, point, "--memory", f"{limit}M", threads=16)
+            with (
+                serving(mounting, point, source.name) as server,
+                ThreadPoolExecutor(READERS) as pool,
+            ):
+                list(pool.map(read_part, [server.file] * READERS, range(READERS)))
+                status = Path(f"/proc/{server.process_id}/status").read_text()
+            peak = int(status.partition("VmHWM:")[2].split()[0]) / 1024
+            report.bound(f"Peak from {kind}, --memory {limit}M", peak, "<=", limit + fixed, " MiB")
+
+
 def llama_text(path: Path) -> str:
     return output_of(["llama-simple", "-m", path, "-n", "24", PROMPT])
 
@@ -135,7 +163,12 @@ def check_llama(report: Report, folder: Path) -> None:
 
 
 def main() -> int:
-    parts = {"read": measure_read, "ready": measure_ready, "llama": check_llama}
+    parts = {
+        "read": measure_read,
+        "ready": measure_ready,
+        "memory": measure_memory,
+        "llama": check_llama,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", choices=[*parts, []])
     # lmz and llama.cpp's programs lie beside the environment's Python.

@@ -57,6 +57,14 @@ def output_of(command: Command) -> str:
     return done.stdout
 
 
+def in_ecosystem(script: str, *arguments: str | Path) -> Command:
+    """Runs a script of this folder in the environment of tests/ecosystem, which has PyTorch."""
+    here = Path(__file__).parent
+    programs = Path(os.environ.get("WEIGHTMILL_ECOSYSTEM", here / "../../build/ecosystem"), "bin")
+    search = f"PATH={programs}:{os.environ['PATH']}"
+    return ["env", search, programs / "python", "-B", here / script, *arguments]
+
+
 def timed(command: Command) -> Usage:
     # A direct child would report this process's own peak, which Linux carries across exec.
     with tempfile.NamedTemporaryFile("r") as peak:

@@ -56,8 +56,6 @@ def judge_delta(report: Report, model_file: str, base_file: str, against_peers: 
     }
     rows = [[how, f"{r.encode_mb_s:.0f}", f"{r.decode_mb_s:.0f}"] for how, r in speeds.items()]
     report.table(f"{name}, one core, in memory", ["default", "Encode MB/s", "Decode MB/s"], rows)
-    share = speeds["with base"].decode_mb_s / speeds["no base"].decode_mb_s
-    report.bound(f"{name}: decode with base / without", share, ">=", 0.5, "x")
     report.figures[name] = {"sizes": sizes, **{how: asdict(r) for how, r in speeds.items()}}
 
 

@@ -1,5 +1,6 @@
 """Size and in-memory speed against the peers."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from programs import Result, bench, packed_size
 from report import Report
 
 RIVALS = ("ZipNN", "OpenZL", "lmz")
+PACKED_RIVALS = ("lmz", "PTWM")
 RECIPES = ("default", "max")
 HEADLINE = "smollm2-bf16.safetensors"
 Q4_K_M = "gpt2-q4_k_m.gguf"
@@ -24,7 +26,8 @@ class Goals:
     narrow_twin: str | None = None
 
 
-BF16 = Goals(max_saving=1.5, speedups=(1.5, 2))
+BF16 = Goals(max_saving=1.5, speedups=(2, 3))
+PACKED = Goals(max_saving=1, speedups=(2, 2))
 GOALS = {
     HEADLINE: BF16,
     "gpt2-bf16.safetensors": BF16,
@@ -35,6 +38,7 @@ GOALS = {
     "smollm2-f32.safetensors": Goals(narrow_twin=HEADLINE),
     Q4_K_M: Goals(max_saving=0.7),
     "gpt2-q8_0.gguf": Goals(max_saving=0.7),
+    **dict.fromkeys(corpus.PACKED, PACKED),
 }
 
 
@@ -56,7 +60,7 @@ class Contest:
     def smallest(self) -> Result:
         return min(self.peers, key=lambda result: result.size)
 
-    def fastest(self, direction: str, peers: tuple[str, ...] = RIVALS) -> Result:
+    def fastest(self, direction: str, peers: tuple[str, ...] = (*RIVALS, "PTWM")) -> Result:
         """Of the settings that were timed in this run, if there are any."""
         chosen = (result for result in self.peers if result.peer in peers)
         return max(chosen, key=lambda result: (not result.remembered, result.speed(direction)))
@@ -77,7 +81,11 @@ def measure_ours(path: Path, time_max_in_full: bool) -> dict[str, Result]:
 
 def hold_contest(file: str) -> Contest:
     model = Model(corpus.fetch(file))
-    results = measure.measure_peers(model, race=GOALS[file].speedups is not None or file == Q4_K_M)
+    race = GOALS[file].speedups is not None or file == Q4_K_M
+    if GOALS[file] is PACKED:
+        results = measure.measure_peers(model, race, PACKED_RIVALS) + measure.measure_ptwm(model)
+    else:
+        results = measure.measure_peers(model, race)
     entropy = None
     if GOALS[file] is BF16:
         results.append(measure.zstd_benchmark(model.path))
@@ -154,16 +162,20 @@ def print_overview(report: Report, contests: list[Contest]) -> None:
     report.table("MB/s on one core, in memory", ["File", *columns], speeds)
 
 
-def run(report: Report) -> None:
+def hold_contests(report: Report, files: Iterable[str]) -> dict[str, Contest]:
     contests: dict[str, Contest] = {}
-    for file, goals in GOALS.items():
+    for file in files:
         contest = contests[file] = hold_contest(file)
         report.figures[contest.name] = asdict(contest)
         print_contest(report, contest)
-        judge_size(report, contest, goals)
+        judge_size(report, contest, GOALS[file])
         judge_speed(report, contests, file)
     print_overview(report, list(contests.values()))
-    headline = contests[HEADLINE]
+    return contests
+
+
+def run(report: Report) -> None:
+    headline = hold_contests(report, GOALS)[HEADLINE]
     report.plots["size-against-speed.svg"] = plot.size_against_speed(
         "SmolLM2-135M in BF16, one core, in memory", headline.input_bytes, headline.everyone
     )

@@ -10,18 +10,14 @@ from safetensors.numpy import save_file
 
 import cache
 from corpus import SMOLLM2, snapshot
-from programs import Command, output_of, packed_size, race, timed, weightmill
+from programs import Command, in_ecosystem, output_of, packed_size, race, timed, weightmill
 from report import Report
 
-HERE = Path(__file__).parent
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def made_by(script: str, source: Path, name: str) -> Path:
-    """The scripts need PyTorch and llama.cpp, which the environment of tests/ecosystem has."""
-    programs = Path(os.environ.get("WEIGHTMILL_ECOSYSTEM", HERE / "../../build/ecosystem"), "bin")
-    search = f"PATH={programs}:{os.environ['PATH']}"
-    command: Command = ["env", search, programs / "python", HERE / script, source]
+    command = in_ecosystem(script, source)
     return cache.entry(f"repositories/{name}", lambda path: output_of([*command, path]))
 
 

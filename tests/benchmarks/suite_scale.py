@@ -1,4 +1,4 @@
-"""Time and peak memory at 2 GB and at 20 GB, on disk."""
+"""Time and peak memory at 2 GB and at 20 GB on disk, beside `cp` and `sync`."""
 
 import os
 import shutil
@@ -8,12 +8,13 @@ from pathlib import Path
 
 import cache
 import enlarge
-from programs import Usage, digests, remove, timed, weightmill
+from programs import Command, Usage, digests, remove, timed, weightmill
 from report import Report
 
 SHARD_COUNTS = (2, 19)
 COPIES_IN_A_SHARD = 4
 LINEAR_WITHIN = 1.25
+COPY = "cp and sync"
 
 
 def fetch_shard(index: int) -> tuple[Path, str]:
@@ -43,10 +44,21 @@ def round_trip(report: Report, shard_count: int, folder: Path) -> tuple[int, dic
     for shard in shards:
         (source / shard.name).hardlink_to(shard)
 
-    evict(list(shards))
-    usage = {"pack": timed(weightmill("pack", source, "-o", archive))}
-    evict([*shards, archive])
-    usage["unpack"] = timed(weightmill("unpack", archive, "-o", restored))
+    def cold(command: Command, inputs: list[Path], output: Path) -> Usage:
+        remove(output)
+        os.sync()  # Or the command would pay for that removal.
+        evict(inputs)
+        return timed(command)
+
+    copy: Command = ["sh", "-c", 'cp -r --reflink=never "$0" "$1" && sync "$1"/*', source, restored]
+    usage = {COPY: cold(copy, list(shards), restored)}
+    remove(restored)
+    for check in (["--check", "fast"], []):
+        pack = weightmill("pack", source, "-o", archive, *check)
+        usage[" ".join(["pack", *check])] = cold(pack, list(shards), archive)
+    for check in (["--check", "fast"], []):
+        unpack = weightmill("unpack", archive, "-o", restored, *check)
+        usage[" ".join(["unpack", *check])] = cold(unpack, [archive], restored)
     remove(archive)
     exact = digests(restored) == {shard.name: digest for shard, digest in shards.items()}
     report.require(f"{shard_count} shards: every SHA-256 restored", exact)
@@ -75,7 +87,10 @@ def run(report: Report) -> None:
     report.table("BF16 shards on disk", ["Command", "GB", "Seconds", "MB/s", "Peak MiB"], rows)
 
     (small_size, small), (large_size, large) = runs.items()
-    for name in small:
+    for name in (name for name in large if name != COPY):
+        share = large[name].seconds / large[COPY].seconds
+        report.bound(f"{name}: time / {COPY}, 20 GB", share, "<=", 1, "x")
+    for name in ("pack", "unpack"):
         slowdown = (large[name].seconds / large_size) / (small[name].seconds / small_size)
         report.bound(f"{name}: time a byte, 20 GB / 2 GB", slowdown, "<=", LINEAR_WITHIN, "x")
         growth = large[name].peak_mib / small[name].peak_mib

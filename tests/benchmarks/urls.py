@@ -130,9 +130,9 @@ class Bench:
             f"{one / many:.1f}x (target 12x)",
         )
 
-    def fetch_part(self, name: str, most_own: float, verb: str, *flags: str | Path) -> None:
+    def fetch_part(self, name: str, most_own: float, archive: Path, *command: str | Path) -> None:
         server = Server(1e9, caps_each_connection=False)
-        self.run(self.program, verb, "--quiet", server.url_of(self.whole), *flags)
+        self.run(self.program, *command, "--quiet", server.url_of(archive))
         extra = sum(server.sizes) - most_own
         self.judge(
             len(server.sizes) <= 6 and extra <= 1 << 20,
@@ -140,16 +140,24 @@ class Bench:
             f"{extra:,.0f} beyond its own (targets 6 and 1 MiB)",
         )
 
-    def parts(self) -> None:
+    def tensors(self, archive: Path) -> None:
         """A tensor's own bytes are those of an archive of it alone."""
-        self.fetch_part("config.json", 0, "unpack", "--include", "config.json", "-o", self.out)
-        lines = subprocess.check_output([self.program, "inspect", "--jsonl", self.whole])
+        lines = subprocess.check_output([self.program, "inspect", "--jsonl", archive])
         rows = sorted(map(json.loads, lines.splitlines()), key=lambda row: row["raw_size_bytes"])
         for row in rows[0], rows[len(rows) * 3 // 4], rows[-1]:
             flags = ["--tensor", row["name"], "-o", self.out / "one.safetensors"]
-            self.run(self.program, "convert", "--quiet", self.whole, *flags)
+            self.run(self.program, "convert", "--quiet", archive, *flags)
             alone = subprocess.check_output([self.program, "pack", "--quiet", flags[-1], "-o", "-"])
-            self.fetch_part(row["name"], len(alone), "convert", *flags)
+            self.fetch_part(row["name"], len(alone), archive, "convert", *flags)
+
+    def parts(self) -> None:
+        flags: list[str | Path] = ["--include", "config.json", "-o", self.out]
+        self.fetch_part("config.json", 0, self.whole, "unpack", *flags)
+        self.tensors(self.whole)
+        gguf, archive = self.whole.with_name("model.gguf"), self.whole.with_name("gguf.mill")
+        self.run(self.program, "convert", "--quiet", self.model, "-o", gguf)
+        self.run(self.program, "pack", "--quiet", gguf, "-o", archive)
+        self.tensors(archive)
 
 
 def main() -> int:

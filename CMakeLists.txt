@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(weightmill VERSION 1.0.0 LANGUAGES C CXX
+project(weightmill VERSION 1.1.0 LANGUAGES C CXX
   DESCRIPTION "Converts and losslessly compresses model weight files")
 
 # A project that fetches this one wants the SDK, which needs none of our dependencies.
@@ -9,6 +9,7 @@ option(WEIGHTMILL_TESTS "Build the tests" ON)
 option(WEIGHTMILL_FUZZ "Link the fuzz targets with libFuzzer, as tests/fuzz/run.sh does" OFF)
 option(WEIGHTMILL_WERROR "Treat warnings as errors" OFF)
 set(WEIGHTMILL_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(WEIGHTMILL_PORTABLE "" CACHE PATH "Static libraries to build with, as packaging/portable.sh does")
 
 add_subdirectory(sdk)
 if(NOT fetched)
@@ -21,6 +22,9 @@ endif()
 include(cmake/Settings.cmake)
 if(POLICY CMP0167)
   cmake_policy(SET CMP0167 NEW)  # Find Boost by its own package files.
+endif()
+if(WEIGHTMILL_PORTABLE)
+  include(cmake/Portable.cmake)
 endif()
 include(cmake/Dependencies.cmake)
 

@@ -32,3 +32,8 @@ target_link_libraries(weightmill_simd INTERFACE PkgConfig::hwy)
 target_compile_definitions(weightmill_simd INTERFACE
   "WEIGHTMILL_SIMD_TARGETS=(HWY_SCALAR|HWY_EMU128|HWY_SSE4|HWY_AVX2|HWY_NEON)"
   "HWY_DISABLED_TARGETS=(~WEIGHTMILL_SIMD_TARGETS)")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # Highway marks its NEON functions "+crypto", and GCC will not inline one into unmarked code, such
+  # as the constructor of a std::array of vectors. No kernel uses those instructions.
+  target_compile_options(weightmill_simd INTERFACE -march=armv8-a+crypto)
+endif()

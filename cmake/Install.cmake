@@ -15,7 +15,10 @@ install(FILES
 
 set(modules weightmill-sdk)
 if(NOT WEIGHTMILL_SDK_ONLY)
-  list(APPEND modules weightmill weightmill-c)
+  list(APPEND modules weightmill-c)
+  if(NOT WEIGHTMILL_PORTABLE)
+    list(APPEND modules weightmill)
+  endif()
 endif()
 foreach(module IN LISTS modules)
   configure_file(packaging/${module}.pc.in ${module}.pc @ONLY)

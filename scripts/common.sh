@@ -24,11 +24,35 @@ need_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-need_build_packages() {
-  need_packages g++ cmake ninja-build pkg-config libboost-filesystem-dev libboost-iostreams-dev \
-    libboost-program-options-dev libboost-test-dev libarchive-dev libbrotli-dev \
-    libcurl4-openssl-dev libexpat1-dev libfmt-dev libfuse3-dev libhwy-dev liblzma-dev libssl-dev \
-    libtomlplusplus-dev libxxhash-dev libzstd-dev nlohmann-json3-dev zlib1g-dev "$@"
+# For the scripts that take Debian 12's own files.
+need_debian_12() {
+  if grep -qs '^12\.' /etc/debian_version && [[ $(uname -m) == x86_64 ]]; then return; fi
+  echo "$0 runs only on Debian 12 for x86-64. A container will do." >&2
+  exit 2
+}
+
+libraries=(libboost-filesystem-dev libboost-iostreams-dev libboost-program-options-dev
+  libboost-test-dev libarchive-dev libbrotli-dev libcurl4-openssl-dev libexpat1-dev libfmt-dev
+  libfuse3-dev libhwy-dev liblzma-dev libssl-dev libtomlplusplus-dev libxxhash-dev libzstd-dev
+  nlohmann-json3-dev zlib1g-dev)
+
+need_build_packages() { need_packages g++ cmake ninja-build pkg-config "${libraries[@]}" "$@"; }
+
+# private_apt FOLDER ARCHITECTURE ARGUMENT... is apt-get for Debian 12's packages and sources, on
+# the system's mirrors. It keeps its state in FOLDER, and takes nothing to be installed.
+private_apt() {
+  mkdir -p "$1"/{lists,cache/archives}/partial
+  touch "$1/status"
+  if [[ ! -s $1/sources.list ]]; then
+    # shellcheck disable=SC2016 # apt expands these.
+    apt-get indextargets --format '$(REPO_URI) $(RELEASE) main' 'Origin: Debian' |
+      grep -E ' bookworm(-security)? ' | sort -u | sed 's/.*/deb &\ndeb-src &/' >"$1/sources.list" ||
+      { echo "apt knows no mirror of Debian 12. Run apt-get update." >&2 && return 1; }
+  fi
+  apt-get -qq -o "Dir::Etc::SourceList=$1/sources.list" -o Dir::Etc::SourceParts=- \
+    -o "Dir::State::Lists=$1/lists" -o "Dir::State::status=$1/status" -o "Dir::Cache=$1/cache" \
+    -o "APT::Architecture=$2" -o "APT::Architectures=$2" -o APT::Sandbox::User=root \
+    -o Debug::NoLocking=1 "${@:3}"
 }
 
 # Installs Python packages, given as to pip, into $build/venv.

@@ -62,7 +62,7 @@ check_library() {
     [[ $("$program" t.safetensors "$program.mill" t) == bytes ]] || fail "$program misread a tensor"
   done
   check_c_library "$1"
-  local functions="convert|verify|version|list|estimate_size|list_(plugin|recipe)s|(plugin|recipe)_info"
+  local functions="convert|verify|version|estimate_size|list_(file|plugin|recipe)s|(plugin|recipe)_info"
   functions+="|benchmark|breakdown_names|check_plugins|read_tensor_manifest|abandon_outputs"
   functions+="|list_family|remove_archives|mount"
   if nm --dynamic --defined-only --demangle --just-symbols "$1/lib/libweightmill.so" |

@@ -281,8 +281,9 @@ class ModelEncoder {
 /// bit is tuned: it lets the model have the chunks where the sample's error could decide.
 std::size_t plain_size(const Numbers& numbers) {
   if (numbers.width() != 1) return numbers.bytes.size();
+  const std::size_t sample = std::clamp<std::size_t>(numbers.count() / 8, 4096, 16384);
   const std::uint64_t bits =
-      sampler::bits_per_symbol(sampler::count_bytes(numbers.bytes, 1, 0, 16384));
+      sampler::bits_per_symbol(sampler::count_bytes(numbers.bytes, 1, 0, sample));
   return numbers.count() * (bits + entropy::kBit / 32) / (8 * entropy::kBit);
 }
 

@@ -137,7 +137,8 @@ void fit_ranks(Model& model, wm::Bytes leads, std::uint64_t allowance) {
 /// Sets the order, and returns whether the codes of each symbol are about equally common.
 bool fit_fine_ranks(Model& model, wm::Bytes leads) {
   constexpr std::uint64_t kStoredBits = 4;
-  const entropy::Histogram residuals = sample_residuals(model, leads, 256);
+  const std::size_t groups = std::clamp<std::size_t>(leads.size() / kGroup / 4, 48, 256);
+  const entropy::Histogram residuals = sample_residuals(model, leads, groups);
   model.order = fit_order(residuals, order_steps(Method::kFineRanks));
   const SymbolCounts symbols = count_symbols(residuals, model.order, kFineSymbolShift);
   return sampler::bits_per_symbol(symbols) + kStoredBits * entropy::kBit <

@@ -182,34 +182,48 @@ void subtract(wm::Buffer leads, const std::uint8_t* predictions) {
 
 /// Adds two rows, whose magnitudes together fit a byte, and returns how many columns it took.
 /// A word of `both` sums an even column plus 256 times the next, which `odd` sums alone.
-HWY_INLINE std::size_t add_two_rows(const std::uint8_t* upper, std::size_t length,
+template <class Tag>
+HWY_INLINE std::size_t add_two_rows(Tag bytes, const std::uint8_t* upper, std::size_t length,
                                     std::uint32_t* rows, std::uint16_t* both, std::uint16_t* odd,
                                     std::uint8_t* signs) {
   std::size_t at = 0;
 #if HWY_TARGET != HWY_SCALAR
-  const hn::Repartition<std::uint16_t, ByteTag> words;
-  const hn::Repartition<std::uint64_t, ByteTag> sums;
-  const hn::RebindToSigned<ByteTag> tag;
+  constexpr std::size_t kWidth = hn::MaxLanes(Tag());
+  const hn::Repartition<std::uint16_t, Tag> words;
+  const hn::Repartition<std::uint64_t, Tag> sums;
+  const hn::RebindToSigned<Tag> tag;
   auto upper_sums = hn::Zero(sums);
   auto lower_sums = hn::Zero(sums);
-  for (; at + kLanes <= length; at += kLanes) {
-    prefetch_ahead(upper + 2 * (length + at), 2 * kLanes);
-    const Vector a = load(upper + at);
-    const Vector b = load(upper + length + at);
-    upper_sums = hn::Add(upper_sums, hn::SumsOf8(keep(a, kMagnitude)));
-    lower_sums = hn::Add(lower_sums, hn::SumsOf8(keep(b, kMagnitude)));
-    const auto sum = hn::BitCast(words, hn::Add(keep(a, kMagnitude), keep(b, kMagnitude)));
+  const auto add = [&](hn::Vec<Tag> a, hn::Vec<Tag> b) HWY_ATTR {
+    const auto size_a = hn::And(a, hn::Set(bytes, kMagnitude));
+    const auto size_b = hn::And(b, hn::Set(bytes, kMagnitude));
+    upper_sums = hn::Add(upper_sums, hn::SumsOf8(size_a));
+    lower_sums = hn::Add(lower_sums, hn::SumsOf8(size_b));
+    const auto sum = hn::BitCast(words, hn::Add(size_a, size_b));
     hn::StoreU(hn::Add(hn::LoadU(words, both + at / 2), sum), words, both + at / 2);
     hn::StoreU(hn::Add(hn::LoadU(words, odd + at / 2), hn::ShiftRight<8>(sum)), words,
                odd + at / 2);
     const auto negatives = hn::Add(hn::BroadcastSignBit(hn::BitCast(tag, a)),
                                    hn::BroadcastSignBit(hn::BitCast(tag, b)));
-    store(hn::Sub(load(signs + at), hn::BitCast(kBytes, negatives)), signs + at);
+    hn::StoreU(hn::Sub(hn::LoadU(bytes, signs + at), hn::BitCast(bytes, negatives)), bytes,
+               signs + at);
+  };
+  for (; at + kWidth <= length; at += kWidth) {
+    prefetch_ahead(upper + 2 * (length + at), 2 * kWidth);
+    add(hn::LoadU(bytes, upper + at), hn::LoadU(bytes, upper + length + at));
+  }
+  if (const std::size_t end = length / 2 * 2; at != 0 && at != end) {
+    // The last vector overlaps the one before it, and those lanes count as zeros.
+    const auto done = hn::FirstN(bytes, at + kWidth - end);
+    at = end - kWidth;
+    add(hn::IfThenZeroElse(done, hn::LoadU(bytes, upper + at)),
+        hn::IfThenZeroElse(done, hn::LoadU(bytes, upper + length + at)));
+    at = end;
   }
   rows[0] = static_cast<std::uint32_t>(hn::GetLane(hn::SumOfLanes(sums, upper_sums)));
   rows[1] = static_cast<std::uint32_t>(hn::GetLane(hn::SumOfLanes(sums, lower_sums)));
 #else
-  static_cast<void>(std::tie(upper, length, rows, both, odd, signs));
+  static_cast<void>(std::tie(bytes, upper, length, rows, both, odd, signs));
 #endif
   return at;
 }
@@ -234,8 +248,12 @@ Totals add_up(wm::Bytes leads, std::size_t row_length) {
     std::vector<std::uint16_t> odd(row_length / 2);
     std::vector<std::uint8_t> signs(row_length);
     for (std::size_t row = band; row < std::min(band + kBand, paired); row += 2) {
-      const std::size_t done = add_two_rows(&leads[row * row_length], row_length, &totals.rows[row],
-                                            both.data(), odd.data(), signs.data());
+      const auto add_with = [&](auto bytes) HWY_ATTR {
+        return add_two_rows(bytes, &leads[row * row_length], row_length, &totals.rows[row],
+                            both.data(), odd.data(), signs.data());
+      };
+      const std::size_t done =
+          row_length >= kLanes ? add_with(kBytes) : add_with(hn::CappedTag<std::uint8_t, kLine>());
       add_rest(row, done);
       add_rest(row + 1, done);
     }

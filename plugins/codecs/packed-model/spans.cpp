@@ -15,14 +15,15 @@ using nibble_rans::Table;
 constexpr std::size_t kRoundBytes = kRound / 2;
 constexpr std::size_t kSpanBytes = kSpan / 2;
 /// The bytes that pass through all stages together, in the first-level cache.
-constexpr std::size_t kTileBytes = 4096;
+constexpr std::size_t kTileBytes = kMostJudgedBytes;
 constexpr std::size_t kTileSpans = kTileBytes / kSpanBytes;
-/// Tuned: tables are fitted to about this many rounds, and weights to an eighth of them.
-constexpr std::size_t kSampleRounds = 256;
+/// Tuned: tables are fitted to about this many rounds, and weights to a quarter of them.
+constexpr std::size_t kSampleRounds = 128;
 /// Tuned: eight bits cannot describe a table with a commoner nibble well.
 constexpr unsigned kMostSlots = 128;
 /// More than the method, the width of a group and two tables take.
 constexpr std::size_t kHeadBytes = 64;
+constexpr std::uint64_t kEachByte = 0x0101010101010101;
 
 std::size_t flag_bytes(std::size_t bytes, std::size_t spans_in_group) {
   return spans_in_group == 0 ? 0 : (bytes / kSpanBytes / spans_in_group + 7) / 8;
@@ -47,23 +48,16 @@ class Scale {
       weights_[nibble] = static_cast<std::uint8_t>(std::min<std::uint64_t>(16 * cost / kBit, 127));
       sum += std::uint64_t{weights_[nibble]} * (counts[nibble] + 1);
     }
-    usual_ = static_cast<unsigned>(sum * kSpan / total);
+    usual_ = static_cast<int>(sum * kSpan / total);
   }
 
-  /// Sets bit 0 for each span that is heavier than usual, and bit 1 if it is so with its neighbour.
   void judge(wm::Bytes bytes, std::uint8_t* verdicts) const {
-    std::array<std::uint16_t, kTileSpans> sums;
-    weigh_spans(bytes, weights_, sums.data());
-    for (std::size_t span = 0; span < bytes.size() / kSpanBytes; span += 2) {
-      const unsigned both = sums[span] + 0U + sums[span + 1] > 2 * usual_ ? 2 : 0;
-      verdicts[span] = static_cast<std::uint8_t>(both + (sums[span] > usual_ ? 1 : 0));
-      verdicts[span + 1] = static_cast<std::uint8_t>(both + (sums[span + 1] > usual_ ? 1 : 0));
-    }
+    judge_spans(bytes, weights_, usual_, verdicts);
   }
 
  private:
-  std::array<std::uint8_t, 16> weights_{};
-  unsigned usual_ = 0;
+  alignas(16) std::array<std::uint8_t, 16> weights_{};
+  int usual_ = 0;
 };
 
 /// Counts the nibbles of about `rounds` rounds, by their spans' verdicts if there is a scale.
@@ -108,21 +102,27 @@ Plan choose_plan(const std::array<Counts, 4>& by_verdict) {
   return plan;
 }
 
-/// Turns a tile's verdicts into classes, and stores the class of each group.
+/// Turns a tile's verdicts into classes, and adds the class of each group to flags that are 0.
 void store_flags(std::size_t spans_in_group, wm::Buffer classes, std::uint8_t* flags) {
-  for (std::uint8_t& verdict : classes) verdict = (verdict & spans_in_group) != 0 ? 1 : 0;
-  for (std::size_t first = 0; first < classes.size(); first += 8 * spans_in_group) {
-    unsigned byte = 0;
-    const std::size_t end = std::min(first + 8 * spans_in_group, classes.size());
-    for (std::size_t span = end; span != first;) byte = 2 * byte + classes[span -= spans_in_group];
-    *flags++ = static_cast<std::uint8_t>(byte);
+  // The product's top byte has byte i, or byte 2i, as its bit i.
+  const std::uint64_t gather = spans_in_group == 1 ? 0x0102040810204080 : 0x0100020004000800;
+  for (std::size_t eight = 0; eight < classes.size() / 8; ++eight) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, &classes[8 * eight], sizeof word);
+    word = word >> (spans_in_group - 1) & kEachByte;
+    std::memcpy(&classes[8 * eight], &word, sizeof word);
+    const std::uint64_t bits = word * gather >> 56;
+    if (spans_in_group == 1) {
+      flags[eight] = static_cast<std::uint8_t>(bits);
+    } else {
+      flags[eight / 2] |= static_cast<std::uint8_t>(bits << eight % 2 * 4);
+    }
   }
 }
 
 void load_flags(std::size_t spans_in_group, const std::uint8_t* flags, wm::Buffer classes) {
   // Bit i goes to byte i, or to bytes 2i and 2i + 1. Adding 127 carries any bit of a byte to its
   // top.
-  constexpr std::uint64_t kEachByte = 0x0101010101010101;
   const std::uint64_t bits = spans_in_group == 1 ? 0x8040201008040201 : 0x0808040402020101;
   for (std::size_t eight = 0; eight < classes.size() / 8; ++eight) {
     const std::uint64_t byte =
@@ -139,7 +139,7 @@ wm::Bytes encode_spans(const wm::Encoder& step, std::uint64_t most_cost,
   const wm::Bytes all = step.input().bytes;
   const wm::Bytes bytes = all.first(all.size() / kRoundBytes * kRoundBytes);
   Tile tile;
-  const Scale scale(count_sample(bytes, kSampleRounds / 8, nullptr, tile)[0]);
+  const Scale scale(count_sample(bytes, kSampleRounds / 4, nullptr, tile)[0]);
   const Plan plan = choose_plan(count_sample(bytes, kSampleRounds, &scale, tile));
   if (plan.cost > most_cost) return {};
   for (const Table& table : plan.tables) {

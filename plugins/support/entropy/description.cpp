@@ -72,16 +72,18 @@ void describe(std::span<const std::uint16_t> history, Style style, unsigned prec
 Style best_style(std::span<const std::uint16_t> history, unsigned shift, unsigned precision) {
   Style best{shift};
   unsigned fewest = UINT32_MAX;
+  const auto consider = [&](Style style) {
+    unsigned bits = 0;
+    describe(history, style, precision,
+             [&](std::uint32_t value, unsigned order) { bits += exp_golomb_bits(value, order); });
+    if (bits >= fewest) return;
+    fewest = bits;
+    best = style;
+  };
   for (const std::uint32_t halves : {0, 1, 2, 8}) {
-    for (std::uint32_t trust = 0; trust < 3 && kTableSize / 2 * halves < history.size(); ++trust) {
-      unsigned bits = 0;
-      describe(history, {shift, halves, trust}, precision,
-               [&](std::uint32_t value, unsigned order) { bits += exp_golomb_bits(value, order); });
-      if (bits >= fewest) continue;
-      fewest = bits;
-      best = {shift, halves, trust};
-    }
+    if (kTableSize / 2 * halves < history.size()) consider({shift, halves, 1});
   }
+  for (const std::uint32_t trust : {0, 2}) consider({shift, best.halves, trust});
   return best;
 }
 

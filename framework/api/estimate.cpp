@@ -62,6 +62,7 @@ class Forecast {
   void list_spans(const Plan& plan) {
     std::map<const Rule*, std::string> steps{{nullptr, describe(Program())}};
     for (const Rule& rule : recipe_.rules) steps[&rule] = describe(rule.steps);
+    const bool lends_repeats = plan.lends_repeats();
     for (const Span& span : plan.spans) {
       std::string text = steps[span.rule];
       const Rule* related = span.relation != nullptr ? span.relation->rule : nullptr;
@@ -70,7 +71,7 @@ class Forecast {
         text += ", or if smaller " + describe(related->steps.front().settings);
       for (const Rule& rule : recipe_.rules) {
         if (rule.trial && rule.forecast == 0 && (may_borrow || !borrows_base(rule.steps)) &&
-            (!plan.repeats.empty() || !borrows(rule.steps, kEarlierStream)) &&
+            (lends_repeats || !borrows(rule.steps, kEarlierStream)) &&
             matches(rule.match, span.segments.front(), input_.catalog)) {
           text += ", or if smaller " + steps[&rule];
         }

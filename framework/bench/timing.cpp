@@ -102,7 +102,8 @@ class Runner {
   Elapsed decode(std::span<const RecordBytes> records) {
     return time_of([&] {
       work_.for_each(picks_, [&](u64 index, const PlannedChunk& chunk, Workspace& workspace) {
-        workspace.coder.decode(records[index].read(), borrowed_[index]->streams(),
+        const Record record = records[index].read();
+        workspace.coder.decode(record, borrowed_[index]->streams_for(record),
                                workspace.coder.scratch().allocate(chunk.size));
       });
     });
@@ -117,8 +118,9 @@ class Runner {
       const Resident& resident = *residents_[index];
       const Buffer restored = workspace.coder.scratch().allocate(chunk.size);
       std::memset(restored.data(), ~resident.bytes.back(), restored.size());
-      traces[index].decode(records[index].read(), rules[index], chunk.span->type,
-                           borrowed_[index]->streams(), restored, workspace.coder);
+      const Record record = records[index].read();
+      traces[index].decode(record, rules[index], chunk.span->type,
+                           borrowed_[index]->streams_for(record), restored, workspace.coder);
       if (!same_bytes(restored, resident.bytes)) fail(WM_FAULT, "the chunk comes back changed");
     });
 

@@ -14,9 +14,9 @@ Stream stream_of(const Span& span, Bytes bytes = {}) {
 }
 
 bool promises(const SizeForecast& forecast, const Rule& rule, const Contest& contest) {
-  // A sample sees only some of the short repeats, so those that it saw count for more.
+  // A sample sees only some of the short copies, so those that it saw count for more.
   const u64 hoped =
-      forecast.size - std::min(forecast.size, (forecast.by_bytes - forecast.size) / 4);
+      forecast.size - std::min(forecast.size, (forecast.by_words - forecast.size) / 4);
   // No forecast tells two settings of one codec apart. Any repeats are then reason enough.
   const bool is_kin = !rule.steps.empty() && contest.is_led_by(rule.steps.back());
   const u64 bar = std::max(contest.least(), is_kin ? forecast.by_bytes : 0);
@@ -108,13 +108,14 @@ SizeForecast ChunkEncoder::forecast_for(const Stream& chunk, const Rule& rule,
   constexpr u64 kManyChunks = 16 * kMiB;
   constexpr u64 kMostCloser = 8;
   const u64 windows = std::max<u64>(kWindowsForOnePercent / rule.forecast, 8);
-  if (plan_.looks_plain) {
+  const bool looks_plain = plan_.looks_plain || plan_.plain_types.contains(chunk.type.name);
+  if (looks_plain) {
     const SizeForecast rough = forecast_size(chunk, {windows / 4, 4}, scratch);
     if (!promises(rough, rule, contest)) return rough;
   }
   const u64 closer = std::clamp<u64>(kManyChunks / input_bytes_, 1, kMostCloser);
   SizeForecast close = forecast_size(chunk, {windows * closer, 1}, scratch);
-  if (plan_.looks_plain || promises(close, rule, contest)) return close;
+  if (looks_plain || promises(close, rule, contest)) return close;
 
   constexpr u64 kWorthPhrases = 128 * kKiB;  // A smaller chunk is coded in about that time.
   if (const u64 size = chunk.bytes.size(); size >= kWorthPhrases) {
@@ -136,22 +137,27 @@ const Rule* ChunkEncoder::encode(const PlannedChunk& chunk, Bytes bytes, const B
                         span.segments.front().position() + (chunk.offset - span.offset())};
   const ChunkData lent = borrowed.lent_to(alone, related != nullptr ? relation->terms : Bytes());
   const ChunkData& for_rules = related != nullptr ? alone : lent;
+  const ChunkData with_kin = borrowed.has_kin() ? borrowed.kin_lent_to(alone) : for_rules;
+  const auto data_for = [&](const Rule* rule) -> const ChunkData& {
+    return rule != nullptr && borrows(rule->steps, kEarlierStream) ? with_kin : for_rules;
+  };
   std::vector<const Rule*> trials = trials_of(span);
   std::erase_if(trials, [&](const Rule* rule) {
-    return lacks_loan(*rule, for_rules) ||
+    return lacks_loan(*rule, data_for(rule)) ||
            (span.rule != nullptr && rule->steps == span.rule->steps);
   });
 
   // What a trial found to be sure goes first, since it may spare the others.
-  const double sure_size = relation != nullptr ? relation->sure_share * real(chunk.size) : 0;
+  const double sure_size =
+      relation != nullptr && !borrowed.has_kin() ? relation->sure_share * real(chunk.size) : 0;
   record.open(chunk.size);
   Contest contest(workspace.coder, span.rule, sure_size, record);
   if (related != nullptr) contest.enter(related, lent);
-  if (sure_size == 0) contest.enter(span.rule, for_rules);
+  if (sure_size == 0) contest.enter(span.rule, data_for(span.rule));
   for (const Rule* rule : trials) {
-    if (rule->forecast == 0) contest.enter(rule, for_rules);
+    if (rule->forecast == 0) contest.enter(rule, data_for(rule));
   }
-  if (sure_size != 0) contest.enter(span.rule, for_rules);
+  if (sure_size != 0) contest.enter(span.rule, data_for(span.rule));
 
   // All these are judged before any runs: a forecast is too rough to choose among them.
   std::optional<SizeForecast> forecast;
@@ -161,7 +167,7 @@ const Rule* ChunkEncoder::encode(const PlannedChunk& chunk, Bytes bytes, const B
     if (!forecast) forecast = forecast_for(alone.stream, *rule, contest, workspace.coder.scratch());
     return !promises(*forecast, *rule, contest);
   });
-  for (const Rule* rule : trials) contest.enter(rule, for_rules);
+  for (const Rule* rule : trials) contest.enter(rule, data_for(rule));
   record.close();
   if (check == Check::kFull) contest.check();
   return contest.winner();
@@ -194,7 +200,7 @@ u64 ChunkEncoder::most_memory(Host& host, bool with_trials) const {
   for (const Rule& rule : recipe_.rules) {
     if (!rule.trial || (loan_memory() == 0 && borrows_base(rule.steps))) continue;
     if (!with_trials && !borrows_base(rule.steps)) continue;
-    if (plan_.repeats.empty() && borrows(rule.steps, kEarlierStream)) continue;
+    if (borrows(rule.steps, kEarlierStream) && !plan_.lends_repeats()) continue;
     rules.insert(&rule);
     ++programs;
   }

@@ -12,9 +12,10 @@ u64 divide_up(u64 a, u64 b) { return (a + b - 1) / b; }
 
 class Cutter {
  public:
-  Cutter(Plan& plan, u64 chunk_size) : plan_(plan), chunk_size_(chunk_size) {
+  Cutter(Plan& plan, const Recipe& recipe)
+      : plan_(plan), chunk_size_(recipe.chunk_size), pattern_size_(recipe.pattern_chunk_size) {
     for (Span& span : plan.spans) {
-      if (span.row_bytes > chunk_size) span.row_bytes = 0;
+      if (span.row_bytes > longest_for(span)) span.row_bytes = 0;
       if (span.stands_alone) linked_[span.segments.data()] = {&span, own_unit(span)};
     }
     for (const auto& [segment, relation] : plan.relations.by_target) {
@@ -27,7 +28,7 @@ class Cutter {
 
   void cut(Span& span) {
     const u64 size = span.stands_alone ? size_for(linked_.at(span.segments.data()))
-                                       : even_size(span, own_unit(span), chunk_size_);
+                                       : even_size(span, own_unit(span), longest_for(span));
     if (span.row_bytes != 0 && size < span.size() && size % span.row_bytes != 0) span.row_bytes = 0;
     check_chunk_count(plan_.chunks.size() + divide_up(span.size(), size));
     for (u64 done = 0; done < span.size(); done += size) {
@@ -37,7 +38,8 @@ class Cutter {
     const u64 largest = std::min(size, span.size());
     layout.largest_chunk = std::max(layout.largest_chunk, largest);
     if (span.relation == nullptr) return;
-    const u64 loan = span.relation->loan_bytes(divide_up(largest, span.relation->unit_bytes));
+    const u64 loan = span.relation->loan_bytes(divide_up(largest, span.relation->unit_bytes)) +
+                     span.relation->kin.size() * span.size();
     if (loan > largest) layout.largest_loan = std::max(layout.largest_loan, loan);
   }
 
@@ -47,6 +49,10 @@ class Cutter {
     u64 unit;
     u64 size = 0;
   };
+
+  [[nodiscard]] u64 longest_for(const Span& span) const {
+    return span.has_pattern ? pattern_size_ : chunk_size_;
+  }
 
   /// `first`, unless a multiple of both fits a chunk.
   [[nodiscard]] u64 common_unit(u64 first, u64 second) const {
@@ -67,7 +73,9 @@ class Cutter {
   u64 size_for(Linked& linked) {
     if (linked.size != 0) return linked.size;
     const Relation* relation = linked.span->relation;
-    if (relation == nullptr) return linked.size = even_size(*linked.span, linked.unit, chunk_size_);
+    if (relation == nullptr) {
+      return linked.size = even_size(*linked.span, linked.unit, longest_for(*linked.span));
+    }
     const auto& [tensor, unit] = relation->creditors.front();
     const u64 theirs = tensor.segment != nullptr
                            ? size_for(linked_.at(tensor.segment))
@@ -86,6 +94,7 @@ class Cutter {
 
   Plan& plan_;
   u64 chunk_size_;
+  u64 pattern_size_;
   std::map<const Segment*, Linked> linked_;
 };
 
@@ -97,8 +106,10 @@ void check_chunk_count(u64 count) {
        " chunks; raise the recipe's chunk_size, or write volumes");
 }
 
-void cut_into_chunks(Plan& plan, u64 chunk_size) {
-  Cutter cutter(plan, chunk_size);
+void cut_into_chunks(Plan& plan, const Recipe& recipe) {
+  plan.chunks.clear();
+  plan.layout.largest_chunk = plan.layout.largest_loan = 0;
+  Cutter cutter(plan, recipe);
   for (Span& span : plan.spans) cutter.cut(span);
 }
 

@@ -15,6 +15,7 @@ struct ForecastEffort {
 struct SizeForecast {
   u64 size;      ///< Of such a coder's record. It errs low if there is any pattern, and else high.
   u64 by_bytes;  ///< The same if it found no repeats.
+  u64 by_words;  ///< The same if it found only those of single words, or in planes.
 };
 
 /// It uses integers only, so that every machine decides alike.

@@ -55,7 +55,9 @@ void Ledger::add(const PlannedChunk& chunk, Bytes preamble, const Borrowed& borr
     }
     repeat_depths_[&chunk - plan_.chunks.data()] = pin.depth;
   }
-  if (chunk.span->stands_alone) linked_.emplace_back(outcome_.pins.size(), chunk.span);
+  if (chunk.span->stands_alone) {
+    linked_.push_back({outcome_.pins.size(), chunk.span, borrowed.are_kin_in(record)});
+  }
   outcome_.pins.push_back(pin);
 }
 
@@ -76,9 +78,13 @@ void Ledger::hash_in_passing(const Slice& slice, Bytes bytes) {
 void Ledger::settle_depths() {
   std::map<const Segment*, std::uint8_t> depths;
   for (bool has_changed = true; std::exchange(has_changed, false);) {
-    for (const auto& [index, span] : linked_) {
+    for (const auto& [index, span, took_kin] : linked_) {
       std::uint8_t& depth = outcome_.pins[index].depth;
-      if (depth != 0 && span->relation != nullptr) {
+      if (took_kin) {
+        for (const Segment* one : span->relation->kin) {
+          depth = std::max(depth, deeper_than(depths[one]));
+        }
+      } else if (depth != 0 && span->relation != nullptr) {
         for (const Relation::Creditor& creditor : span->relation->creditors) {
           depth = std::max(depth, deeper_than(depths[creditor.tensor.segment]));
         }

@@ -28,9 +28,14 @@ class Ledger {
   Outcome outcome_;
   std::optional<Digests> base_digests_;
   std::vector<bool> base_files_used_;
-  std::map<u64, u64> base_depths_;                           // By tensor.
-  std::map<u64, std::uint8_t> repeat_depths_;                // By chunk.
-  std::vector<std::pair<std::size_t, const Span*>> linked_;  // The pins of spans that stand alone.
+  std::map<u64, u64> base_depths_;             // By tensor.
+  std::map<u64, std::uint8_t> repeat_depths_;  // By chunk.
+  struct Linked {
+    std::size_t pin;
+    const Span* span;
+    bool took_kin;
+  };
+  std::vector<Linked> linked_;  // The records of spans that stand alone.
 };
 
 /// Where a pack keeps the state of a file's SHA-256: a file and an offset, at the start of a chunk.

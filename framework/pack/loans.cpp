@@ -37,6 +37,12 @@ Wants wants_of(const Relation& relation, const Stream& own, u64 position, u64 si
     }
     wants.kinds.push_back(kind_of_loan(tensor.part(), unit));
   }
+  if (relation.kin.empty()) return wants;
+  wants.kinds.push_back({.name = kEarlierStream});
+  std::vector<Slice>& slices = wants.slices.emplace_back();
+  for (const Segment* one : relation.kin) {
+    slices.push_back({LentRange::From::kSelf, one->size, one->file, 0, one->offset});
+  }
   return wants;
 }
 

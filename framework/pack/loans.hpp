@@ -36,14 +36,33 @@ class Borrowed {
   void fetch(Wants wants, const Input& input, const BaseModel* base, Workspace& workspace);
 
   [[nodiscard]] bool is_empty() const { return loans_.empty(); }
-  [[nodiscard]] std::span<const Stream> streams() const { return wants_.kinds; }
-  /// A chunk, together with these loans.
+  /// A chunk, together with these loans. Kin are left out.
   [[nodiscard]] ChunkData lent_to(const ChunkData& alone, Bytes terms = {}) const {
-    return {alone.stream, alone.position, loans_, streams(), terms};
+    return lend(alone, 0, loans_.size() - (has_kin() ? 1 : 0), terms);
+  }
+  /// A twin's kin are a second loan, which a record takes instead of the first.
+  [[nodiscard]] bool has_kin() const {
+    return loans_.size() == 2 && wants_.kinds[1].name != nullptr;
+  }
+  [[nodiscard]] ChunkData kin_lent_to(const ChunkData& alone) const {
+    return lend(alone, 1, 1, {});
+  }
+  [[nodiscard]] bool are_kin_in(const Record& record) const {
+    return has_kin() && !record.loans.empty() && record.loans[0].size() == loans_[1].size();
+  }
+  /// What decodes a record that was made from these.
+  [[nodiscard]] std::span<const Stream> streams_for(const Record& record) const {
+    return (are_kin_in(record) ? kin_lent_to({}) : lent_to({})).lent;
   }
   void for_each_slice(const std::function<void(const Slice&, Bytes)>& visit) const;
 
  private:
+  [[nodiscard]] ChunkData lend(const ChunkData& alone, std::size_t first, std::size_t count,
+                               Bytes terms) const {
+    return {alone.stream, alone.position, std::span(loans_).subspan(first, count),
+            std::span(wants_.kinds).subspan(first, count), terms};
+  }
+
   Wants wants_;
   std::vector<Loan> loans_;
   std::deque<Block> bytes_;

@@ -6,6 +6,10 @@
 
 namespace weightmill {
 
+/// A search compares the starts of so many equal parts, and finds nothing in fewer bytes than this.
+inline constexpr u64 kPhraseStretches = 4;
+inline constexpr u64 kLeastForPhrases = 32 * kKiB;
+
 /// What a coder that finds repeats up to `reach` back would make of data like `bytes`, if counting
 /// bytes gives `by_bytes`. It is no more than that. It takes some tens of microseconds.
 u64 size_by_phrases(Bytes bytes, u64 reach, u64 by_bytes, Arena& scratch);

@@ -5,6 +5,7 @@
 #include "base/limits.hpp"
 #include "pack/cuts.hpp"
 #include "pack/dedup.hpp"
+#include "pack/relations/kin.hpp"
 #include "pack/repeats.hpp"
 #include "pack/stream_check.hpp"
 
@@ -131,16 +132,20 @@ void add_relations(Plan& plan) {
     span_of(segment).relation = &relation;
     span_of(segment).stands_alone = true;
     Reference reference{{segment->file, 0, segment->offset, segment->size}, {}};
-    for (const Relation::Creditor& creditor : relation.creditors) {
-      if (const Segment* own = creditor.tensor.segment) {
-        reference.lenders.push_back({own->file, 0, own->offset, own->size});
-      }
+    for (const Segment* own : relation.lenders()) {
+      if (own != nullptr) reference.lenders.push_back({own->file, 0, own->offset, own->size});
     }
     if (!reference.lenders.empty()) plan.layout.references.push_back(std::move(reference));
   }
 }
 
 }  // namespace
+
+bool Plan::lends_repeats() const {
+  return !repeats.empty() || std::ranges::any_of(relations.by_target, [](const auto& entry) {
+    return !entry.second.kin.empty();
+  });
+}
 
 const Rule* rule_for(const Recipe& recipe, const Segment& segment, const Catalog& catalog) {
   const auto found = std::ranges::find_if(recipe.rules, [&](const Rule& rule) {
@@ -173,16 +178,17 @@ Plan make_plan(const Recipe& recipe, const Input& input, const Bases& bases, Run
   }
   plan.base = bases.model;
   plan.layout.bases = bases.members;
+  // With a base, any chunk may turn out to borrow, and its depth is not known here.
+  const bool may_lend = recipe.depth != 0 && bases.model == nullptr && !bases.keeps_depths;
   if (recipe.depth != 0) {
     plan.relations = find_relations(recipe, plan.segments, duplicates, input, bases, run);
+    if (may_lend) add_kin(recipe, input.catalog, plan.relations);
     add_relations(plan);
   }
   const u64 most = std::min(kSharedChunk, recipe.chunk_size);
   plan.spans = join_small(plan.spans, most);
   plan.spans = join_crumbs(plan.spans, most, rules);
-  cut_into_chunks(plan, recipe.chunk_size);
-  // With a base, any chunk may turn out to borrow, and its depth is not known here.
-  const bool may_lend = recipe.depth != 0 && bases.model == nullptr && !bases.keeps_depths;
+  cut_into_chunks(plan, recipe);
   if (recipe.window != 0) find_repeats(recipe, input, may_lend, plan, run);
   return plan;
 }

@@ -17,6 +17,7 @@ struct Span {
   bool is_copy;      ///< It gets no records.
   const Relation* relation = nullptr;
   bool stands_alone = false;  ///< It borrows or lends, so its chunks hold nothing else.
+  bool has_pattern = false;   ///< It gets the recipe's shorter chunks.
 
   [[nodiscard]] u64 file() const { return segments.front().file; }
   [[nodiscard]] u64 offset() const { return segments.front().offset; }
@@ -47,7 +48,11 @@ struct Plan {
   Relations relations;
   /// For each chunk that repeats earlier ones: those, in order. All are numbers in `chunks`.
   std::map<u64, std::vector<u64>> repeats;
-  bool looks_plain = false;  ///< It is large, and a sample showed nothing that repeats.
+  bool looks_plain = false;           ///< It is large, and a sample showed nothing that repeats.
+  std::set<const char*> plain_types;  ///< The same holds for its chunks of these.
+
+  /// Whether any chunk is offered `@earlier`.
+  [[nodiscard]] bool lends_repeats() const;
 };
 
 /// Checks the recipe's streams, and reads payload only to find duplicates, relations and repeats.

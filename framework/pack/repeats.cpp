@@ -4,8 +4,10 @@
 
 #include "base/limits.hpp"
 #include "model/read_hints.hpp"
+#include "pack/cuts.hpp"
 #include "pack/landmarks.hpp"
 #include "pack/scout.hpp"
+#include "pack/stocks.hpp"
 #include "program/coder_stage.hpp"
 
 namespace weightmill {
@@ -24,38 +26,35 @@ constexpr u64 kLeastShare = 128;
 constexpr u64 kLeastLandmarks = 3;
 constexpr u64 kLeastRepeatedBytes = 4 * kKiB;
 
+constexpr u64 kFineSpacing = kLandmarkSpacing / 16;
+constexpr u64 kFewLandmarks = 32;
+
 u64 spacing_for(const PlannedChunk& chunk) {
-  return chunk.size < 16 * kKiB ? kLandmarkSpacing / 16 : kLandmarkSpacing;
+  return chunk.size < 16 * kKiB ? kFineSpacing : kLandmarkSpacing;
 }
 
 /// How deep the relations are: what borrows from a creditor stands at most this high above it.
 u64 height_of_relations(const Relations& relations) {
-  std::map<const Segment*, u64> depths;
   u64 height = 0;
-  for (bool has_changed = true; std::exchange(has_changed, false);) {
-    for (const auto& [target, relation] : relations.by_target) {
-      for (const Relation::Creditor& creditor : relation.creditors) {
-        const u64 depth = depths[creditor.tensor.segment] + 1;
-        if (depth <= depths[target]) continue;
-        height = std::max(height, depths[target] = depth);
-        has_changed = true;
-      }
-    }
-  }
+  for (const auto& entry : depths_of(relations)) height = std::max(height, entry.second);
   return height;
 }
 
 /// Takes the chunks in order, and chooses the lenders of each.
 class RepeatMatcher {
  public:
-  RepeatMatcher(const Recipe& recipe, const Plan& plan, u64 total_bytes)
+  RepeatMatcher(const Recipe& recipe, const Plan& plan, const Stocks& stocks, u64 total_bytes)
       : recipe_(recipe),
         plan_(plan),
+        stocks_(stocks),
         creditor_depth_(recipe.depth - height_of_relations(plan.relations)),
         sightings_(std::bit_ceil(std::min(total_bytes / 8 + 1, kMostSightings))) {}
 
   void add(const PlannedChunk& chunk, const std::vector<u64>& landmarks) {
     std::map<u64, u64> votes;  // For each earlier chunk, the bytes that shared landmarks stand for.
+    if (const auto stock = stocks_.find(&chunk); stock != stocks_.end()) {
+      for (const u64 holder : stock->second) votes[holder] = chunk.size / kShareOfStock;
+    }
     for (const u64 landmark : landmarks) {
       const std::optional<u64> holder = holder_of(landmark);
       if (holder)
@@ -146,11 +145,14 @@ class RepeatMatcher {
   }
 
   static constexpr u64 kMostLentPerByte = 256;
+  /// A holder of a stock counts as if this share of the chunk were copied from it.
+  static constexpr u64 kShareOfStock = 16;
   /// A further lender must bring this share of the votes that the others have.
   static constexpr u64 kLeastShareOfLender = 256;
 
   const Recipe& recipe_;
   const Plan& plan_;
+  const Stocks& stocks_;
   u64 creditor_depth_;
   std::vector<Sighting> sightings_;
   std::map<u64, Choice> choices_;
@@ -165,15 +167,19 @@ void scan_batch(std::span<const PlannedChunk* const> chunks, u64 largest, const 
     hints.add(chunk->span->file(), chunk->offset, chunk->size);
   hints.give();
   std::vector<std::vector<u64>> landmarks(chunks.size());
-  for_each_index(run, chunks.size(), input.read_memory() + 2 * largest,
-                 [&](u64 index, Workspace& workspace) {
-                   const PlannedChunk& chunk = *chunks[index];
-                   const Arena::Frame frame(workspace.coder.scratch());
-                   const Buffer bytes = workspace.coder.scratch().allocate(chunk.size);
-                   input.read(chunk.span->file(), chunk.offset, bytes, workspace);
-                   landmarks[index] = landmarks_of(bytes, spacing_for(chunk));
-                   run.advance(chunk.size);
-                 });
+  for_each_index(
+      run, chunks.size(), input.read_memory() + 2 * largest, [&](u64 index, Workspace& workspace) {
+        const PlannedChunk& chunk = *chunks[index];
+        const Arena::Frame frame(workspace.coder.scratch());
+        const Buffer bytes = workspace.coder.scratch().allocate(chunk.size);
+        input.read(chunk.span->file(), chunk.offset, bytes, workspace);
+        landmarks[index] = landmarks_of(bytes, spacing_for(chunk));
+        // A short period has few places to choose from, so finer ones must do.
+        if (landmarks[index].size() < kFewLandmarks && spacing_for(chunk) != kFineSpacing) {
+          landmarks[index] = landmarks_of(bytes, kFineSpacing);
+        }
+        run.advance(chunk.size);
+      });
   for (u64 index = 0; index < chunks.size(); ++index) matcher.add(*chunks[index], landmarks[index]);
 }
 
@@ -195,32 +201,72 @@ void add_repeat_references(Plan& plan) {
   });
 }
 
-}  // namespace
-
-void find_repeats(const Recipe& recipe, const Input& input, bool may_lend, Plan& plan, Run& run) {
+/// Those that are coded and have no relation.
+std::vector<const PlannedChunk*> free_chunks(const Plan& plan) {
   std::vector<const PlannedChunk*> chunks;
-  u64 total = 0;
   for (const PlannedChunk& chunk : plan.chunks) {
-    if (chunk.span->is_copy || chunk.span->relation != nullptr) continue;
-    chunks.push_back(&chunk);
-    total += chunk.size;
+    if (!chunk.span->is_copy && chunk.span->relation == nullptr) chunks.push_back(&chunk);
   }
-  if (chunks.size() < 2 || total < kLeastRepeatedBytes) return;
-  run.begin("finding repeats", 0);
-  if (total > kLeastScouted) {
-    const Scouting found = scout(chunks, recipe.window, input, run);
-    plan.looks_plain = total > kLeastPlain && !found.has_patterns;
-    if (!found.has_repeats) return;
-  }
-  if (!may_lend) return;
+  return chunks;
+}
 
-  run.begin("finding repeats", total);
-  RepeatMatcher matcher(recipe, plan, total);
+/// Cuts anew the long tensors that show a pattern, or in a small input all of them. Returns whether
+/// there were any.
+bool shorten_patterned(const Recipe& recipe, const Input& input, bool is_small, Plan& plan,
+                       Run& run) {
+  const std::vector<const PlannedChunk*> chunks = free_chunks(plan);
+  bool has_any = false;
+  for (auto first = chunks.begin(), end = first; first != chunks.end(); first = end) {
+    Span& span = plan.spans[(*first)->span - plan.spans.data()];
+    end = std::find_if(first, chunks.end(), [&](auto* chunk) { return chunk->span != &span; });
+    if ((*first)->size <= recipe.pattern_chunk_size || span.segments.front().tensor == nullptr) {
+      continue;
+    }
+    span.has_pattern = is_small || scout({first, end}, recipe.window, input, run).has_patterns;
+    has_any = has_any || span.has_pattern;
+  }
+  if (has_any) cut_into_chunks(plan, recipe);
+  return has_any;
+}
+
+void scan(std::span<const PlannedChunk* const> chunks, u64 largest, const Input& input,
+          RepeatMatcher& matcher, Run& run) {
   for (auto first = chunks.begin(), end = first; first != chunks.end(); first = end) {
     for (u64 held = 0; end != chunks.end() && held < kScanBatch; ++end) {
       held += (*end)->size * (kLandmarkSpacing / spacing_for(**end));
     }
-    scan_batch({first, end}, plan.layout.largest_chunk, input, matcher, run);
+    scan_batch({first, end}, largest, input, matcher, run);
+  }
+}
+
+}  // namespace
+
+void find_repeats(const Recipe& recipe, const Input& input, bool may_lend, Plan& plan, Run& run) {
+  std::vector<const PlannedChunk*> chunks = free_chunks(plan);
+  u64 total = 0;
+  for (const PlannedChunk* chunk : chunks) total += chunk->size;
+  if (total < kLeastRepeatedBytes) return;
+  run.begin("finding repeats", 0);
+  const auto look = [&] {
+    return total > kLeastScouted ? scout(chunks, recipe.window, input, run) : Scouting{true, true};
+  };
+  Scouting found = look();
+  plan.looks_plain = total > kLeastPlain && !found.has_patterns;
+  if (total > kLeastPlain) plan.plain_types = found.plain_types;
+  if (!plan.looks_plain && shorten_patterned(recipe, input, total <= kLeastPlain, plan, run)) {
+    chunks = free_chunks(plan);
+    found = look();
+  }
+  if (!may_lend || plan.looks_plain || chunks.size() < 2) return;
+
+  const Stocks stocks = find_stocks(chunks, recipe, input, plan, run);
+  if (!found.has_repeats && stocks.empty()) return;
+  RepeatMatcher matcher(recipe, plan, stocks, total);
+  if (found.has_repeats) {
+    run.begin("finding repeats", total);
+    scan(chunks, plan.layout.largest_chunk, input, matcher, run);
+  } else {
+    for (const PlannedChunk* chunk : chunks) matcher.add(*chunk, {});
   }
   plan.repeats = matcher.result();
   add_repeat_references(plan);

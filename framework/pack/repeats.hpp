@@ -6,8 +6,9 @@
 
 namespace weightmill {
 
-/// Sets whether the plan looks plain. If `may_lend`, it lends such chunks what they repeat, and
-/// adds the references to the layout. Only if a sample shows repeats is the whole input read.
+/// Sets whether the plan looks plain, and cuts patterned tensors anew. If `may_lend`, it lends
+/// chunks what they repeat, and adds the references to the layout. Only if a sample shows repeats
+/// is the whole input read.
 void find_repeats(const Recipe& recipe, const Input& input, bool may_lend, Plan& plan, Run& run);
 
 }  // namespace weightmill

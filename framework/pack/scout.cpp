@@ -25,6 +25,7 @@ struct Probe {
   std::vector<Range> stretch;
   std::vector<Range> outer_pieces;  ///< In earlier chunks.
   std::vector<Range> inner_pieces;
+  const char* type;  ///< Where the stretch starts.
   Scouting found{};
 };
 
@@ -37,6 +38,9 @@ class ChunkRow {
 
   [[nodiscard]] u64 size() const { return starts_.back(); }
   [[nodiscard]] u64 start_of_chunk_at(u64 place) const { return starts_[chunk_at(place)]; }
+  [[nodiscard]] const char* type_at(u64 place) const {
+    return chunks_[chunk_at(place)]->span->type.name;
+  }
 
   void add_ranges(u64 start, u64 end, std::vector<Range>& ranges) const {
     for (u64 index = chunk_at(start); start < std::min(end, size()); start = starts_[++index]) {
@@ -61,7 +65,8 @@ Probe place_probe(u64 number, const ChunkRow& row, u64 window) {
   const u64 place = row.size() / (2 * kScoutProbes) * (2 * number + 1);
   const u64 cut = row.start_of_chunk_at(place);
   const u64 start = number % 2 == 0 ? cut : place;
-  Probe probe;
+  Probe probe{};
+  probe.type = row.type_at(place);
   for (u64 back = kPiecesInWindow + 1; back > 0; --back) {
     // The nearest piece ends where the stretch starts.
     const u64 distance = (back - 1) * length + kProbePiece;
@@ -98,10 +103,22 @@ Scouting run_probe(const Probe& probe, u64 window, const Input& input, Workspace
   const std::vector<u64> own = landmarks_of(stretch, kLandmarkSpacing);
   const auto is_own = [&](u64 landmark) { return std::ranges::binary_search(own, landmark); };
   const bool has_repeats = std::ranges::any_of(outer, is_own);
-  const auto [size, by_bytes] = forecast_size({.bytes = stretch}, {16, 1}, scratch);
+  const auto [size, by_bytes, by_words] = forecast_size({.bytes = stretch}, {16, 1}, scratch);
   const u64 least = std::min(size, size_by_phrases(stretch, window, by_bytes, scratch));
   return {has_repeats,
           has_repeats || std::ranges::any_of(inner, is_own) || least < by_bytes - by_bytes / 32};
+}
+
+std::set<const char*> plain_types(const std::vector<Probe>& probes) {
+  std::set<const char*> types;
+  for (const Probe& probe : probes) {
+    const auto count = static_cast<u64>(std::ranges::count(probes, probe.type, &Probe::type));
+    if (2 * count >= kScoutProbes) types.insert(probe.type);
+  }
+  for (const Probe& probe : probes) {
+    if (probe.found.has_patterns) types.erase(probe.type);
+  }
+  return types;
 }
 
 }  // namespace
@@ -128,7 +145,8 @@ Scouting scout(std::span<const PlannedChunk* const> chunks, u64 window, const In
     return std::ranges::count_if(probes, [&](const Probe& one) { return one.found.*finding; }) >=
            (row.size() < kLargeInput ? 1 : 2);
   };
-  return {is_common(&Scouting::has_repeats), is_common(&Scouting::has_patterns)};
+  return {is_common(&Scouting::has_repeats), is_common(&Scouting::has_patterns),
+          plain_types(probes)};
 }
 
 }  // namespace weightmill

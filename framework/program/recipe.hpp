@@ -34,6 +34,8 @@ struct Recipe {
   std::string description;
   Names extensions;  ///< In lower case. A bundled recipe is the one for outputs that end so.
   u64 chunk_size = 2 * kMiB;
+  /// For tensors that show a pattern, where it is less than `chunk_size`. It needs a window.
+  u64 pattern_chunk_size = UINT64_MAX;
   bool dedup = false;
   /// How many references a read may follow, one behind another. With 0, none are sought.
   u64 depth = 0;

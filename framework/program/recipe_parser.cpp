@@ -30,8 +30,8 @@ class RecipeParser {
       : origin_(printable(origin)), registry_(registry) {}
 
   void parse(const toml::table& root, Recipe& recipe) const {
-    allow_keys(root, {"recipe", "description", "extensions", "chunk_size", "dedup", "depth",
-                      "window", "view", "rule", "relation", "output"});
+    allow_keys(root, {"recipe", "description", "extensions", "chunk_size", "pattern_chunk_size",
+                      "dedup", "depth", "window", "view", "rule", "relation", "output"});
     const toml::node& version = required(root, "recipe", "start the file with: recipe = 1");
     if (!version.is_integer())
       refuse(version, "recipe takes a number without quotes, as in: recipe = 1");
@@ -41,13 +41,8 @@ class RecipeParser {
     if (const auto* node = root.get("description")) recipe.description = text(*node);
     recipe.extensions = extensions(root);
     if (const auto* node = root.get("dedup")) recipe.dedup = flag(*node);
-    if (const auto* node = root.get("chunk_size")) {
-      recipe.chunk_size = size(*node);
-      if (recipe.chunk_size < limits::kMinChunkBytes || recipe.chunk_size > limits::kChunkBytes) {
-        refuse(*node, cat("chunk_size goes from ", limits::kMinChunkBytes / kKiB, "K to ",
-                          limits::kChunkBytes / kMiB, 'M'));
-      }
-    }
+    read_chunk_size(root, "chunk_size", recipe.chunk_size);
+    read_chunk_size(root, "pattern_chunk_size", recipe.pattern_chunk_size);
     for (const toml::table* view : tables(root.get("view"))) {
       allow_keys(*view, {"use", "with"});
       recipe.views.push_back(settings(*view, "use", Role::kView));
@@ -59,6 +54,9 @@ class RecipeParser {
       if (recipe.window > limits::kChunkBytes) {
         refuse(*node, cat("window goes up to ", limits::kChunkBytes / kMiB, 'M'));
       }
+    }
+    if (const auto* node = root.get("pattern_chunk_size"); node != nullptr && recipe.window == 0) {
+      refuse(*node, "pattern_chunk_size needs a window");
     }
     read_relations(root, recipe);
 
@@ -85,6 +83,16 @@ class RecipeParser {
   }
 
  private:
+  void read_chunk_size(const toml::table& root, const char* key, u64& into) const {
+    const toml::node* node = root.get(key);
+    if (node == nullptr) return;
+    into = size(*node);
+    if (into < limits::kMinChunkBytes || into > limits::kChunkBytes) {
+      refuse(*node, cat(key, " goes from ", limits::kMinChunkBytes / kKiB, "K to ",
+                        limits::kChunkBytes / kMiB, 'M'));
+    }
+  }
+
   void read_relations(const toml::table& root, Recipe& recipe) const {
     for (const toml::table* source : tables(root.get("relation"))) {
       allow_keys(*source, {"use", "with", "match"});

@@ -78,6 +78,8 @@ std::string recipe_toml(const Recipe& recipe) {
   std::string text =
       cat("recipe = 1\ndescription = ", toml_of(recipe.description),
           "\nchunk_size = ", recipe.chunk_size, "\ndedup = ", toml_of(recipe.dedup), '\n');
+  if (recipe.pattern_chunk_size < recipe.chunk_size)
+    text += cat("pattern_chunk_size = ", recipe.pattern_chunk_size, '\n');
   if (recipe.window != 0) text += cat("window = ", recipe.window, '\n');
   if (recipe.depth != 0 || recipe.window != 0 || !recipe.relations.empty())
     text += cat("depth = ", recipe.depth, '\n');

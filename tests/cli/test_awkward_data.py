@@ -1,9 +1,17 @@
 """No data makes a model lose to plain zstd. tests/slow has a wider sweep."""
 
+import sys
+from pathlib import Path
+
 import awkward
 import numpy as np
 import pytest
 from models import flip, folder_of, noise, recipe_in, state_of, weights
+
+sys.path.append(str(Path(__file__).parents[1]))
+
+from decoder.archive import read_archive
+from decoder.summary import read_summary
 
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -52,6 +60,70 @@ def test_short_phrases_from_a_large_stock_are_seen_in_a_large_input(wm, tmp_path
     phrases = np.random.default_rng(0).choice(stock, 17 * MIB // 7)
     source = folder_of(tmp_path / "in", {"m.safetensors": {"w": phrases}})
     assert packed(wm, source).stat().st_size < 0.6 * phrases.size
+
+
+def test_short_runs_are_foreseen(wm, tmp_path):
+    runs = weights(0, (40_000,)).repeat(11).reshape(-1, 200)
+    source = folder_of(tmp_path / "in", {"m.safetensors": {"w": runs}})
+    assert packed(wm, source, "--recipe", "max").stat().st_size < 0.16 * runs.nbytes
+
+
+def test_smooth_floats_are_tried_by_planes(wm, tmp_path):
+    source = folder_of(tmp_path / "in", awkward.files_of("walk", 7, *awkward.WIDE_SIZES))
+    assert packed(wm, source).stat().st_size < 1_450_000  # By float-model, 1,700,000.
+
+
+def test_max_sees_phrases_of_three_bytes(wm, tmp_path):
+    stock = np.frombuffer(noise(3 * 8000), np.uint8).reshape(-1, 3)
+    phrases = np.random.default_rng(0).choice(stock, 100_000)
+    source = folder_of(tmp_path / "in", {"m.safetensors": {"w": phrases}})
+    assert packed(wm, source, "--recipe", "max").stat().st_size < 0.9 * phrases.size
+
+
+def test_small_tensors_spell_a_shared_codebook_once(wm, tmp_path):
+    book = np.frombuffer(noise(16 * 2000), np.uint8).reshape(-1, 16)
+    rng = np.random.default_rng(0)
+    tensors = {f"t{i:02}": rng.choice(book, 2000) for i in range(60)}
+    source = folder_of(tmp_path / "in", {"m.safetensors": tensors})
+    archive = packed(wm, source)
+    assert archive.stat().st_size < 0.2 * 60 * book.size  # Each alone takes 0.7.
+    wm("verify", archive, "--against", source)
+
+
+@pytest.mark.parametrize("depth", [2, 4])
+def test_near_copies_borrow_from_several_within_the_depth(wm, tmp_path, depth):
+    rng = np.random.default_rng(0)
+    first = awkward.gaussian(rng, 8000)
+    tensors = {f"e{i:02}": awkward.mutated(rng, first, 0.05).astype(float) for i in range(30)}
+    source = folder_of(tmp_path / "in", {"m.safetensors": tensors})
+    text = wm("recipes", "max").stdout.replace("depth = 4", f"depth = {depth}")
+    recipe = tmp_path / "r.toml"
+    recipe.write_text(text.replace('context = "@earlier", ', ""))
+    as_twins = packed(wm, source, "--recipe", recipe).stat().st_size
+    recipe.write_text(text)
+    archive = packed(wm, source, "--recipe", recipe)
+    assert archive.stat().st_size < 0.9 * as_twins
+    pins = read_summary(read_archive(archive.read_bytes())[2]).pins
+    assert max(pin[1] for pin in pins) <= depth
+    wm("unpack", "-", "-o", tmp_path / "out", input=archive.read_bytes())
+    assert state_of(tmp_path / "out") == state_of(source)
+    assert wm.json("bench", source, "--recipe", recipe, "--repeats", 1)["results"][0]["verified"]
+
+
+def test_in_a_large_input_only_tensors_with_a_pattern_get_the_shorter_chunks(wm, tmp_path):
+    top = 'window = "256K"\nchunk_size = "4M"\npattern_chunk_size = "1M"'
+    recipe = recipe_in(tmp_path, "[[rule]]\nsteps = []", top=top)
+    tensors = {"plain": noise(12 * MIB), "tiled": noise(8 * KIB) * 768}
+    tensors = {name: np.frombuffer(data, np.uint8) for name, data in tensors.items()}
+    source = folder_of(tmp_path / "in", {"m.safetensors": tensors})
+    records = read_archive(packed(wm, source, "--recipe", recipe).read_bytes())[1]
+    assert [record.length for record in records[1:]] == [4 * MIB] * 3 + [MIB] * 6
+
+
+def test_a_short_period_is_spelt_once(wm, tmp_path):
+    source = folder_of(tmp_path / "in", {"tiled.dat": noise(900) * 9000})
+    records = read_archive(packed(wm, source).read_bytes())[1]
+    assert [len(record.data) > 900 for record in records] == [True, False, False, False]
 
 
 @pytest.fixture

@@ -45,6 +45,8 @@ def plugins_used(wm, source, recipe, *options):
         (rule() + "forecast = 3", 6, "only a rule with trial = true"),
         (rule() + "trial = true\nforecast = 0", 7, "from 1 to 99"),
         ('window = "1G"', 3, "up to 64M"),
+        ('pattern_chunk_size = "1M"', 3, "needs a window"),
+        ('pattern_chunk_size = "1K"', 3, "from 4K to 64M"),
         (
             rule(
                 PLANES,

@@ -1,6 +1,8 @@
 // How one tensor is coded given others.
 #pragma once
 
+#include <algorithm>
+
 #include "catalog/segments.hpp"
 #include "program/recipe.hpp"
 
@@ -31,7 +33,20 @@ struct Relation {
   std::vector<std::uint8_t> terms = {};
   /// A record of at most this share of its chunk is as good as its trial, and needs no rival.
   double sure_share = 0;
+  bool is_close_twin = false;  ///< It saves at least half.
+  /// Two or more further tensors like a close twin, which rules may borrow as `@earlier` instead.
+  std::vector<const Segment*> kin = {};
 
+  /// Its kin and its other creditors. Null stands for any in the base.
+  [[nodiscard]] std::vector<const Segment*> lenders() const {
+    std::vector<const Segment*> all = kin;
+    for (const Creditor& creditor : creditors) {
+      if (std::ranges::count(kin, creditor.tensor.segment) == 0) {
+        all.push_back(creditor.tensor.segment);
+      }
+    }
+    return all;
+  }
   /// What this many units borrow, at most.
   [[nodiscard]] u64 loan_bytes(u64 units) const {
     u64 total = 0;

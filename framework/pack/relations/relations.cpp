@@ -73,4 +73,18 @@ Relations find_relations(const Recipe& recipe, const std::vector<Segment>& segme
   return relations;
 }
 
+std::map<const Segment*, u64> depths_of(const Relations& relations) {
+  std::map<const Segment*, u64> depths;
+  for (bool has_changed = true; std::exchange(has_changed, false);) {
+    for (const auto& [target, relation] : relations.by_target) {
+      for (const Segment* lender : relation.lenders()) {
+        const u64 depth = depths[lender] + 1;
+        has_changed = has_changed || depth > depths[target];
+        depths[target] = std::max(depths[target], depth);
+      }
+    }
+  }
+  return depths;
+}
+
 }  // namespace weightmill

@@ -22,4 +22,7 @@ Relations find_relations(const Recipe& recipe, const std::vector<Segment>& segme
                          const std::map<u64, u64>& duplicates, const Input& input,
                          const Bases& bases, Run& run);
 
+/// For each tensor, how many relations of this input stand one behind another below it.
+std::map<const Segment*, u64> depths_of(const Relations& relations);
+
 }  // namespace weightmill

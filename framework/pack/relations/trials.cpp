@@ -31,6 +31,7 @@ constexpr u64 kBytesPerCreditor = 96;  // In the manifest, the summary and the i
 // With this gain the search is nearly over, and with the second it is.
 constexpr double kSureGain = 3.0 / 4;
 constexpr double kPerfectGain = 63.0 / 64;
+constexpr double kCloseGain = 1.0 / 2;
 
 bool are_twins(const PooledTensor& a, const PooledTensor& b) {
   return wm::is(a.part().type, b.part().type.name) &&
@@ -123,6 +124,7 @@ class Hearing {
     const u64 lent = relation.loan_bytes(segment.size / relation.unit_bytes);
     if (gain < least_gain || saved <= cost + lent / kMostLentBytesPerByteSaved) return 0;
     if (gain >= kSureGain) relation.sure_share = 1.5 * real(related) / real(size);
+    relation.is_close_twin = relation.rule == nullptr && gain >= kCloseGain;
     bids_.push_back({&segment, std::move(relation), saved - cost});
     return gain;
   }

@@ -241,7 +241,7 @@ def test_a_wrapped_archive_is_known_under_any_name_and_from_a_pipe(wm, tmp_path,
     assert state_of(tmp_path / "new") == state_of(source)
 
 
-@pytest.mark.parametrize(("recipe", "limit"), [("default", "48M"), ("max", "136M")])
+@pytest.mark.parametrize(("recipe", "limit"), [("default", "48M"), ("max", "92M")])
 def test_a_limit_with_no_room_for_trials_gets_a_warning_and_the_same_archive(
     wm, tmp_path, recipe, limit
 ):

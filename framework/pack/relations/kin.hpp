@@ -1,5 +1,5 @@
-// Many near copies of one small tensor. A twin's own changes are no help to another, so a delta
-// spells both sets. A coder that is lent several copies takes each stretch from one that is right.
+// Many near copies of one small tensor. The difference of two holds the changes of both, but a
+// coder that is lent several copies takes each stretch from one that is right.
 #pragma once
 
 #include "pack/relations/relations.hpp"

@@ -18,7 +18,7 @@ u64 Archive::run_length(u64 file, u64 offset) const {
   return std::min(most, chunk.offset + chunk.size - offset);
 }
 
-void Archive::read(u64 file, u64 offset, Buffer into, Workspace& workspace) const {
+void Archive::read(u64 file, u64 offset, Buffer into, Workspace& workspace, Keep keep) const {
   while (!into.empty()) {
     const Copy* copy = container_->index.copy_at(file, offset);
     const u64 from_file = copy ? copy->source_file : file;
@@ -27,7 +27,7 @@ void Archive::read(u64 file, u64 offset, Buffer into, Workspace& workspace) cons
     u64 count = std::min<u64>(into.size(), chunk.offset + chunk.size - from);
     if (copy) count = std::min(count, copy->holds.offset + copy->holds.size - offset);
 
-    if (count == chunk.size) {
+    if (count == chunk.size && keep == Keep::kParts) {
       decode(chunk, into.first(count), workspace);
     } else {
       const auto decode_whole = [&](Buffer whole) { decode(chunk, whole, workspace); };

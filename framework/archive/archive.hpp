@@ -43,7 +43,11 @@ class Archive {
         cache_(std::move(cache)),
         memory_(memory) {}
 
-  void read(u64 file, u64 offset, Buffer into, Workspace& workspace) const;
+  /// Which chunks go through the cache: those that are read in part, or all.
+  enum class Keep { kParts, kAll };
+
+  void read(u64 file, u64 offset, Buffer into, Workspace& workspace,
+            Keep keep = Keep::kParts) const;
   /// How many bytes from `offset` on are best read together. A pipe needs this call before each
   /// read.
   [[nodiscard]] u64 run_length(u64 file, u64 offset) const;
@@ -90,7 +94,7 @@ class Archive {
   Record foreign_record(const Chunk& chunk, Arena& arena) const;
   Record own_record(const Chunk& chunk, Arena& arena) const;
   Bytes borrow(const Loan& loan, const Chunk& chunk, Workspace& workspace) const;
-  void borrow_from_self(const LentRange& range, const Chunk& chunk, Buffer into,
+  void borrow_from_self(const LentRange& range, const Chunk& chunk, Keep keep, Buffer into,
                         Workspace& workspace) const;
   void borrow_from_base(const LentRange& range, const Chunk& chunk, Buffer into,
                         Workspace& workspace) const;

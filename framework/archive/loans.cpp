@@ -9,11 +9,14 @@ namespace weightmill {
 Bytes Archive::borrow(const Loan& loan, const Chunk& chunk, Workspace& workspace) const {
   const Buffer bytes = workspace.coder.scratch().allocate(size_of(loan));
   Buffer rest = bytes;
+  // Chunks that lend side by side mostly borrow from each other, and lend to many.
+  const auto own = std::ranges::count(loan, LentRange::From::kSelf, &LentRange::from);
+  const Keep keep = own > 1 ? Keep::kAll : Keep::kParts;
   for (const LentRange& range : loan) {
     const Buffer into = rest.first(range.size);
     rest = rest.subspan(range.size);
     if (range.from == LentRange::From::kSelf) {
-      borrow_from_self(range, chunk, into, workspace);
+      borrow_from_self(range, chunk, keep, into, workspace);
     } else if (range.from == LentRange::From::kBase) {
       borrow_from_base(range, chunk, into, workspace);
     } else {
@@ -25,7 +28,7 @@ Bytes Archive::borrow(const Loan& loan, const Chunk& chunk, Workspace& workspace
 
 // The layout's references have no cycle, so neither this nor a wait in the cache can go on for
 // ever.
-void Archive::borrow_from_self(const LentRange& range, const Chunk& chunk, Buffer into,
+void Archive::borrow_from_self(const LentRange& range, const Chunk& chunk, Keep keep, Buffer into,
                                Workspace& workspace) const {
   const ArchiveIndex& index = container_->index;
   if (!index.may_borrow(chunk, {range.file, 0, range.offset, range.size})) {
@@ -35,7 +38,7 @@ void Archive::borrow_from_self(const LentRange& range, const Chunk& chunk, Buffe
       [&] {
         return cat("it borrows from ", quote(index.path_of(range.file)), " at ", range.offset);
       },
-      [&] { read(range.file, range.offset, into, workspace); });
+      [&] { read(range.file, range.offset, into, workspace, keep); });
 }
 
 void Archive::borrow_from_base(const LentRange& range, const Chunk& chunk, Buffer into,

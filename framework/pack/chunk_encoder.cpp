@@ -13,14 +13,15 @@ Stream stream_of(const Span& span, Bytes bytes = {}) {
   return {nullptr, span.type, span.row_bytes, bytes};
 }
 
-bool promises(const SizeForecast& forecast, const Rule& rule, const Contest& contest) {
+bool promises(const SizeForecast& forecast, const Rule& rule, const Contest& contest,
+              u64 strictness = 1) {
   // A sample sees only some of the short copies, so those that it saw count for more.
   const u64 hoped =
       forecast.size - std::min(forecast.size, (forecast.by_words - forecast.size) / 4);
   // No forecast tells two settings of one codec apart. Any repeats are then reason enough.
   const bool is_kin = !rule.steps.empty() && contest.is_led_by(rule.steps.back());
   const u64 bar = std::max(contest.least(), is_kin ? forecast.by_bytes : 0);
-  return 100 * hoped <= (100 - rule.forecast) * bar;
+  return 100 * hoped + strictness * rule.forecast * bar <= 100 * bar;
 }
 
 bool lacks_loan(const Rule& rule, const ChunkData& data) {
@@ -108,7 +109,7 @@ SizeForecast ChunkEncoder::forecast_for(const Stream& chunk, const Rule& rule,
   constexpr u64 kManyChunks = 16 * kMiB;
   constexpr u64 kMostCloser = 8;
   const u64 windows = std::max<u64>(kWindowsForOnePercent / rule.forecast, 8);
-  const bool looks_plain = plan_.looks_plain || plan_.plain_types.contains(chunk.type.name);
+  const bool looks_plain = plan_.looks_plain || chunk.type.name == plan_.plain_type;
   if (looks_plain) {
     const SizeForecast rough = forecast_size(chunk, {windows / 4, 4}, scratch);
     if (!promises(rough, rule, contest)) return rough;
@@ -161,11 +162,14 @@ const Rule* ChunkEncoder::encode(const PlannedChunk& chunk, Bytes bytes, const B
 
   // All these are judged before any runs: a forecast is too rough to choose among them.
   std::optional<SizeForecast> forecast;
+  // Scales and the like are little of the archive, and their trials would take much of the time.
+  const bool is_minor = plan_.is_mostly_plain && contest.least() <= chunk.size / 16 * 9;
+  const u64 strictness = is_minor ? 4 : 1;
   std::erase_if(trials, [&](const Rule* rule) {
     if (rule->forecast == 0 || contest.is_settled()) return true;
-    if (contest.defies_forecasts(chunk.size)) return false;
+    if (contest.defies_forecasts(chunk.size / 4 / strictness)) return false;
     if (!forecast) forecast = forecast_for(alone.stream, *rule, contest, workspace.coder.scratch());
-    return !promises(*forecast, *rule, contest);
+    return !promises(*forecast, *rule, contest, strictness);
   });
   for (const Rule* rule : trials) contest.enter(rule, data_for(rule));
   record.close();

@@ -37,8 +37,8 @@ void Contest::enter(const Rule* rule, const ChunkData& data) {
 void Contest::check() const { coder_.check(record_.read(), steps_of(winner_), *winners_data_); }
 
 // A trial that did far better than the chunk's own rule has explained why it holds little.
-bool Contest::defies_forecasts(u64 chunk_size) const {
-  return own_size_ <= chunk_size / 4 && least_ >= own_size_ / 2;
+bool Contest::defies_forecasts(u64 little) const {
+  return own_size_ <= little && least_ >= own_size_ / 2;
 }
 
 }  // namespace weightmill

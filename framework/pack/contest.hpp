@@ -26,8 +26,8 @@ class Contest {
   [[nodiscard]] bool is_led_by(const Step& step) const {
     return step.settings.plugin().name == last_step_;
   }
-  /// Whether the chunk holds so little that a sample would see next to none of it.
-  [[nodiscard]] bool defies_forecasts(u64 chunk_size) const;
+  /// Whether the chunk holds so `little` that a sample would see next to none of it.
+  [[nodiscard]] bool defies_forecasts(u64 little) const;
 
  private:
   Coder& coder_;

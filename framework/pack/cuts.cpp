@@ -54,6 +54,13 @@ class Cutter {
     return span.has_pattern ? pattern_size_ : chunk_size_;
   }
 
+  /// The last of its first creditors in this input, with which it is cut in step.
+  [[nodiscard]] const Span& root_of(const Span& span) const {
+    const Segment* creditor =
+        span.relation != nullptr ? span.relation->creditors.front().tensor.segment : nullptr;
+    return creditor != nullptr ? root_of(*linked_.at(creditor).span) : span;
+  }
+
   /// `first`, unless a multiple of both fits a chunk.
   [[nodiscard]] u64 common_unit(u64 first, u64 second) const {
     const bool fits = second <= chunk_size_ && std::lcm(first, second) <= chunk_size_;
@@ -80,7 +87,7 @@ class Cutter {
     const u64 theirs = tensor.segment != nullptr
                            ? size_for(linked_.at(tensor.segment))
                            : plan_.base->tensors().run_length(tensor.in_base, 0, 0);
-    const u64 units = relation->units_within(chunk_size_);
+    const u64 units = relation->units_within(longest_for(root_of(*linked.span)));
     const u64 in_step = unit != 0 && theirs % unit == 0 ? theirs / unit : 0;
     if (in_step > units / 2 && in_step <= units &&
         in_step * relation->unit_bytes % linked.unit == 0) {

@@ -179,7 +179,10 @@ Plan make_plan(const Recipe& recipe, const Input& input, const Bases& bases, Run
   plan.base = bases.model;
   plan.layout.bases = bases.members;
   // With a base, any chunk may turn out to borrow, and its depth is not known here.
-  const bool may_lend = recipe.depth != 0 && bases.model == nullptr && !bases.keeps_depths;
+  const bool may_lend = recipe.depth != 0 && bases.model == nullptr && !bases.keeps_depths &&
+                        std::ranges::any_of(recipe.rules, [](const Rule& rule) {
+                          return borrows(rule.steps, kEarlierStream);
+                        });
   if (recipe.depth != 0) {
     plan.relations = find_relations(recipe, plan.segments, duplicates, input, bases, run);
     if (may_lend) add_kin(recipe, input.catalog, plan.relations);

@@ -48,8 +48,9 @@ struct Plan {
   Relations relations;
   /// For each chunk that repeats earlier ones: those, in order. All are numbers in `chunks`.
   std::map<u64, std::vector<u64>> repeats;
-  bool looks_plain = false;           ///< It is large, and a sample showed nothing that repeats.
-  std::set<const char*> plain_types;  ///< The same holds for its chunks of these.
+  bool looks_plain = false;          ///< It is large, and a sample showed nothing that repeats.
+  bool is_mostly_plain = false;      ///< The same holds for three quarters of it.
+  const char* plain_type = nullptr;  ///< The same holds for this type, which most of it has.
 
   /// Whether any chunk is offered `@earlier`.
   [[nodiscard]] bool lends_repeats() const;

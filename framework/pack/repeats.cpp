@@ -252,7 +252,8 @@ void find_repeats(const Recipe& recipe, const Input& input, bool may_lend, Plan&
   };
   Scouting found = look();
   plan.looks_plain = total > kLeastPlain && !found.has_patterns;
-  if (total > kLeastPlain) plan.plain_types = found.plain_types;
+  plan.is_mostly_plain = total > kLeastPlain && found.is_mostly_plain;
+  if (total > kLeastPlain) plan.plain_type = found.plain_type;
   if (!plan.looks_plain && shorten_patterned(recipe, input, total <= kLeastPlain, plan, run)) {
     chunks = free_chunks(plan);
     found = look();

@@ -109,16 +109,16 @@ Scouting run_probe(const Probe& probe, u64 window, const Input& input, Workspace
           has_repeats || std::ranges::any_of(inner, is_own) || least < by_bytes - by_bytes / 32};
 }
 
-std::set<const char*> plain_types(const std::vector<Probe>& probes) {
-  std::set<const char*> types;
+const char* plain_type(const std::vector<Probe>& probes) {
   for (const Probe& probe : probes) {
     const auto count = static_cast<u64>(std::ranges::count(probes, probe.type, &Probe::type));
-    if (2 * count >= kScoutProbes) types.insert(probe.type);
+    if (4 * count < 3 * kScoutProbes) continue;
+    const auto spoils = [&](const Probe& one) {
+      return one.type == probe.type && one.found.has_patterns;
+    };
+    return std::ranges::any_of(probes, spoils) ? nullptr : probe.type;
   }
-  for (const Probe& probe : probes) {
-    if (probe.found.has_patterns) types.erase(probe.type);
-  }
-  return types;
+  return nullptr;
 }
 
 }  // namespace
@@ -145,8 +145,10 @@ Scouting scout(std::span<const PlannedChunk* const> chunks, u64 window, const In
     return std::ranges::count_if(probes, [&](const Probe& one) { return one.found.*finding; }) >=
            (row.size() < kLargeInput ? 1 : 2);
   };
+  const auto patterned = static_cast<u64>(
+      std::ranges::count_if(probes, [](const Probe& one) { return one.found.has_patterns; }));
   return {is_common(&Scouting::has_repeats), is_common(&Scouting::has_patterns),
-          plain_types(probes)};
+          4 * patterned <= kScoutProbes, plain_type(probes)};
 }
 
 }  // namespace weightmill

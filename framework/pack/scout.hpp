@@ -7,8 +7,9 @@ namespace weightmill {
 struct Scouting {
   bool has_repeats;   ///< Some chunks repeat bytes of others, up to the window before them.
   bool has_patterns;  ///< Some repeat anything at all, even single words of their own.
-  /// Types that many probes met, with no pattern in any. The names are the catalog's.
-  std::set<const char*> plain_types = {};
+  bool is_mostly_plain = false;  ///< Three quarters of them show no pattern.
+  /// A type that so many have, if it shows none at all. The name is the catalog's.
+  const char* plain_type = nullptr;
 };
 
 /// Samples these chunks, which are in order. It reads about a window's length, whatever their size.

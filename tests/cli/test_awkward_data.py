@@ -90,12 +90,25 @@ def test_small_tensors_spell_a_shared_codebook_once(wm, tmp_path):
     wm("verify", archive, "--against", source)
 
 
-@pytest.mark.parametrize("depth", [2, 4])
-def test_near_copies_borrow_from_several_within_the_depth(wm, tmp_path, depth):
+@pytest.fixture
+def near_copies(tmp_path):
     rng = np.random.default_rng(0)
     first = awkward.gaussian(rng, 8000)
     tensors = {f"e{i:02}": awkward.mutated(rng, first, 0.05).astype(float) for i in range(30)}
-    source = folder_of(tmp_path / "in", {"m.safetensors": tensors})
+    return folder_of(tmp_path / "in", {"m.safetensors": tensors})
+
+
+def test_tensors_of_several_chunks_borrow_from_one_twin_only(wm, near_copies):
+    archive = packed(wm, near_copies, "--set", "chunk_size=16K")
+    references = read_summary(read_archive(archive.read_bytes())[2]).layout.references
+    assert [len(lenders) for range_, lenders in references.items() if range_[2] == 64000] == [
+        1
+    ] * 29
+
+
+@pytest.mark.parametrize("depth", [3, 4])
+def test_near_copies_borrow_from_several_within_the_depth(wm, tmp_path, near_copies, depth):
+    source = near_copies
     text = wm("recipes", "max").stdout.replace("depth = 4", f"depth = {depth}")
     recipe = tmp_path / "r.toml"
     recipe.write_text(text.replace('context = "@earlier", ', ""))
@@ -104,7 +117,7 @@ def test_near_copies_borrow_from_several_within_the_depth(wm, tmp_path, depth):
     archive = packed(wm, source, "--recipe", recipe)
     assert archive.stat().st_size < 0.9 * as_twins
     pins = read_summary(read_archive(archive.read_bytes())[2]).pins
-    assert max(pin[1] for pin in pins) <= depth
+    assert 2 <= max(pin[1] for pin in pins) <= depth
     wm("unpack", "-", "-o", tmp_path / "out", input=archive.read_bytes())
     assert state_of(tmp_path / "out") == state_of(source)
     assert wm.json("bench", source, "--recipe", recipe, "--repeats", 1)["results"][0]["verified"]

@@ -1,5 +1,7 @@
 #include "pack/relations/kin.hpp"
 
+#include <algorithm>
+
 namespace weightmill {
 namespace {
 
@@ -34,21 +36,23 @@ void add_kin(const Recipe& recipe, const Catalog& catalog, Relations& relations)
   const auto place_of = [&](const Segment* one) { return file_starts[one->file] + one->offset; };
   std::map<const Segment*, u64> depths = depths_of(relations);
 
-  for (const auto& entry : clans_of(relations, recipe.window / 2)) {
+  // A read decodes all the kin for each chunk, so a tensor must be well within one.
+  const u64 largest = std::min({recipe.window, recipe.chunk_size, recipe.pattern_chunk_size}) / 2;
+  for (const auto& entry : clans_of(relations, largest)) {
     std::vector<const Segment*> kin;
-    u64 above_kin = 0;
     for (const Segment* member : entry.second) {
-      u64& depth = depths[member];
-      // Kin come before their borrower, which is nobody's creditor, so no loan leads back to it.
-      if (kin.size() > 1 && !relations.creditors.contains(member)) {
-        relations.by_target.at(member).kin = kin;
-        depth = std::max(depth, above_kin);
-      }
       const Segment* first = kin.empty() ? member : kin.front();
-      if (kin.size() < kMostKin && depth < recipe.depth &&
+      // A link of the depth is left over, for a later archive of the family.
+      if (kin.size() < kMostKin && depths[member] + 2 <= recipe.depth &&
           place_of(member) + member->size - place_of(first) <= recipe.window) {
         kin.push_back(member);
-        above_kin = std::max(above_kin, depth + 1);
+      }
+    }
+    // Only a tensor that lends to none gets kin, so no loan leads back to it.
+    for (const Segment* member : entry.second) {
+      if (kin.size() > 1 && !relations.creditors.contains(member) &&
+          std::ranges::count(kin, member) == 0) {
+        relations.by_target.at(member).kin = kin;
       }
     }
   }

@@ -33,7 +33,7 @@ struct Relation {
   std::vector<std::uint8_t> terms = {};
   /// A record of at most this share of its chunk is as good as its trial, and needs no rival.
   double sure_share = 0;
-  bool is_close_twin = false;  ///< It saves at least half.
+  bool is_close_twin = false;  ///< Much of it is equal, in stretches that are worth a match.
   /// Two or more further tensors like a close twin, which rules may borrow as `@earlier` instead.
   std::vector<const Segment*> kin = {};
 

@@ -1,6 +1,7 @@
 #include "pack/relations/trials.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "pack/loans.hpp"
 #include "pack/plan.hpp"
@@ -31,11 +32,20 @@ constexpr u64 kBytesPerCreditor = 96;  // In the manifest, the summary and the i
 // With this gain the search is nearly over, and with the second it is.
 constexpr double kSureGain = 3.0 / 4;
 constexpr double kPerfectGain = 63.0 / 64;
-constexpr double kCloseGain = 1.0 / 2;
 
 bool are_twins(const PooledTensor& a, const PooledTensor& b) {
   return wm::is(a.part().type, b.part().type.name) &&
          (a.size() == b.size() || (a.part().row_bytes == b.part().row_bytes && a.part().row_bytes));
+}
+
+/// Whether a fifth of their stretches of 8 bytes are equal. They have one size.
+bool are_close(Bytes a, Bytes b) {
+  constexpr u64 kStretch = 8;
+  u64 equal = 0;
+  for (u64 at = 0; at + kStretch <= a.size(); at += kStretch) {
+    equal += std::memcmp(&a[at], &b[at], kStretch) == 0 ? kStretch : 0;
+  }
+  return 5 * equal >= a.size();
 }
 
 /// The trials of one inquiry.
@@ -124,7 +134,8 @@ class Hearing {
     const u64 lent = relation.loan_bytes(segment.size / relation.unit_bytes);
     if (gain < least_gain || saved <= cost + lent / kMostLentBytesPerByteSaved) return 0;
     if (gain >= kSureGain) relation.sure_share = 1.5 * real(related) / real(size);
-    relation.is_close_twin = relation.rule == nullptr && gain >= kCloseGain;
+    relation.is_close_twin = relation.rule == nullptr && !borrowed_.is_empty() &&
+                             are_close(bytes, borrowed_.lent_to(alone).lent.front().bytes);
     bids_.push_back({&segment, std::move(relation), saved - cost});
     return gain;
   }

@@ -53,11 +53,11 @@ namespace {
 constexpr double kResidualSize = 200;
 constexpr double kDeviation = 1.25 * kResidualSize;
 /// Tuned: time against fit.
-constexpr int kIterations = 10;
+constexpr int kIterations = 14;
 /// Rounding to this many deviations adds as much error as a factor's estimate has anyway, about.
 constexpr double kFactorStep = 3.7;
 /// Tuned: what a factor costs besides its numbers, and must save to be worth its time.
-constexpr double kFactorBits = 200;
+constexpr double kFactorBits = 100;
 
 int rounded(double number, int most) {
   const double kept = std::clamp<double>(number, -most, most);

@@ -20,7 +20,6 @@ SizeForecast forecast_size(const Stream& chunk, ForecastEffort effort, Arena& sc
   using namespace prices;
   constexpr u64 kMatchCost = 24 * kBitCost;  // A distance and two lengths.
   constexpr u64 kLeastRecord = 64;           // A preamble, and a small table.
-  constexpr u64 kOneTableBytes = 64 * kKiB;
   const Bytes bytes = chunk.bytes;
   const u64 windows = std::min(effort.windows, bytes.size() / kWindowBytes);
   if (windows == 0) return {kLeastRecord, kLeastRecord, kLeastRecord};
@@ -48,6 +47,7 @@ SizeForecast forecast_size(const Stream& chunk, ForecastEffort effort, Arena& sc
   u64 least = 0;
   u64 by_bytes = 0;
   u64 by_words = 0;
+  u64 by_copies = 0;
   for (u64 window = 0; window < windows; ++window) {
     const Bytes sample = bytes.subspan(start_of(window), kWindowBytes);
     const u64 plain = cost_by_bytes(sample);
@@ -55,26 +55,18 @@ SizeForecast forecast_size(const Stream& chunk, ForecastEffort effort, Arena& sc
       return cost_as_echo(bytes, start_of(window), distance, plain);
     };
     const u64 as_words = vocabulary.cost(sample, plain);
-    const u64 cost = std::min({as_words, echo(chunk.type.block_bytes), echo(chunk.row_bytes),
-                               echo(copies.last_distance())});
+    u64 as_copies = std::min(
+        {echo(chunk.type.block_bytes), echo(chunk.row_bytes), echo(copies.last_distance())});
     const u64 length = window % every == every / 2 ? copies.match_after(start_of(window)) : 0;
-    least += length != 0 ? std::min(cost, kMatchCost * kWindowBytes / length) : cost;
+    if (length != 0) as_copies = std::min(as_copies, kMatchCost * kWindowBytes / length);
+    least += std::min(as_words, as_copies);
+    by_copies += as_copies;
     by_bytes += plain;
     by_words += as_words;
     if (has_planes) planes.add(sample);
   }
-  // A small chunk gets one table. Windows that are far cheaper than that hold runs, though.
-  u64 size = bytes.size();
-  if (size <= kOneTableBytes && chunk.row_bytes != 0 && chunk.type.block_bytes == 1) {
-    std::array<std::uint32_t, 256> counts{};
-    for (u64 window = 0; window < windows; ++window) {
-      for (const std::uint8_t byte : bytes.subspan(start_of(window), kWindowBytes)) ++counts[byte];
-    }
-    const u64 pooled = cost_by_counts(counts, windows * kWindowBytes);
-    if (pooled > by_bytes && 3 * pooled < 4 * by_bytes) size = size * pooled / by_bytes;
-  }
   const auto size_at = [&](u64 total) {
-    return kLeastRecord + total / windows * size / (8 * kBitCost * kWindowBytes);
+    return kLeastRecord + total / windows * bytes.size() / (8 * kBitCost * kWindowBytes);
   };
   // Each word must be spelt once before it can be named.
   const u64 spelling =
@@ -83,7 +75,7 @@ SizeForecast forecast_size(const Stream& chunk, ForecastEffort effort, Arena& sc
     return std::min(size_at(total) + spelling, size_at(by_bytes));
   };
   const u64 by_planes = has_planes ? size_at(planes.cost(windows)) : UINT64_MAX;
-  return {std::min(spelt(least), by_planes), size_at(by_bytes),
+  return {std::min({spelt(least), size_at(by_copies), by_planes}), size_at(by_bytes),
           std::min(spelt(by_words), by_planes)};
 }
 

@@ -32,6 +32,12 @@ def test_neither_recipe_is_much_larger_than_zstd(wm, tmp_path, kind):
     assert awkward.excesses(wm.program, files, tmp_path) == {}
 
 
+@pytest.mark.parametrize(("kind", "seed"), [("drifting_rows", 2), ("pruned_blocks", 4)])
+def test_a_chunk_that_is_sampled_whole_is_foreseen_as_well(wm, tmp_path, kind, seed):
+    files = awkward.files_of(kind, seed, 30_000, 200_000)
+    assert awkward.excesses(wm.program, files, tmp_path) == {}
+
+
 @pytest.mark.parametrize(("forecast", "step"), [(3, "zstd"), (90, "entropy")])
 def test_a_trial_runs_only_if_its_forecast_saves_enough(wm, tmp_path, forecast, step):
     rules = f'[[rule]]\ntrial = true\nforecast = {forecast}\nsteps = [{{ use = "zstd" }}]\n'

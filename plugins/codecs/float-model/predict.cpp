@@ -212,7 +212,7 @@ HWY_INLINE std::size_t add_two_rows(Tag bytes, const std::uint8_t* upper, std::s
     prefetch_ahead(upper + 2 * (length + at), 2 * kWidth);
     add(hn::LoadU(bytes, upper + at), hn::LoadU(bytes, upper + length + at));
   }
-  if (const std::size_t end = length / 2 * 2; at != 0 && at != end) {
+  if (const std::size_t end = length / 2 * 2; end > kWidth && at != end) {
     // The last vector overlaps the one before it, and those lanes count as zeros.
     const auto done = hn::FirstN(bytes, at + kWidth - end);
     at = end - kWidth;

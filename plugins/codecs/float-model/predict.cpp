@@ -252,8 +252,9 @@ Totals add_up(wm::Bytes leads, std::size_t row_length) {
         return add_two_rows(bytes, &leads[row * row_length], row_length, &totals.rows[row],
                             both.data(), odd.data(), signs.data());
       };
+      const bool is_short = kLanes > kLine && row_length < kLanes;
       const std::size_t done =
-          row_length >= kLanes ? add_with(kBytes) : add_with(hn::CappedTag<std::uint8_t, kLine>());
+          is_short ? add_with(hn::CappedTag<std::uint8_t, kLine>()) : add_with(kBytes);
       add_rest(row, done);
       add_rest(row + 1, done);
     }

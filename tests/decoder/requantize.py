@@ -50,6 +50,25 @@ class Operand:
             modes_seen.add(f"requantize: scales in format {self.number}")
             modes_seen.add(f"requantize: zero points of kind {self.zeros}")
 
+    def note_modes(self, role: str) -> None:
+        """The same fields take another path through a decoder in each role."""
+        kinds = {f"scales at place {self.place}": self.id >= 128}
+        if self.place:
+            kinds |= {
+                f"scales in format {self.number}": True,
+                f"zero points of kind {self.zeros}": True,
+                "a divisor": self.divisor != 1,
+                "bands of several rows": self.height > 1,
+                "several scales across": self.across > 1,
+                "ragged columns": self.columns % self.width != 0,
+                "skipped values": self.skipped > 0,
+                "skipped bands": self.skipped >= self.columns * self.height,
+                "a start within a band": self.skipped // self.columns % self.height != 0,
+                "a start within a row": self.skipped % self.columns != 0,
+                f"skipped zero points of kind {self.zeros}": self.skipped > 0 and self.zeros > 0,
+            }
+        modes_seen.update(f"requantize: {role} with {kind}" for kind in kinds if kinds[kind])
+
     def bands_and_places(self, count: int) -> tuple[Array, Array]:
         row, column = np.divmod(np.arange(count) + self.skipped, self.columns)
         return row // self.height, column // self.width
@@ -234,6 +253,7 @@ def codes(
 def guess_scales(header: Cursor, target: Operand, values: Array, count: int) -> Array:
     n, is_range, by = header.uint(1), header.uint(1), np.frombuffer(header.take(4), F)[0]
     modes_seen.add(f"requantize: scales of {'ranges' if is_range else 'magnitudes'}")
+    modes_seen.add(f"requantize: scales with {n} bits dropped")
     band, place = target.bands_and_places(len(values))
     owners = np.minimum(band * target.across + place, count)
     least, greatest = np.zeros((2, count + 1), F)
@@ -278,13 +298,14 @@ def cast(header: Cursor, streams: list[bytes], number: int, values: Array) -> by
     return delta.decode(header.take(header.left), streams, base) if header.left else base
 
 
-def read_order(header: Cursor, count: int) -> Array:
+def read_order(header: Cursor, count: int, method: str) -> Array:
     """Where the source has each of the target's values."""
     at, half = np.arange(count), header.varint()
     if not half:
         return at
     is_source_interleaved, length = header.uint(1), header.varint()
     modes_seen.add(f"requantize: {'source' if is_source_interleaved else 'target'} interleaved")
+    modes_seen.add(f"requantize: {method} in another row order")
     row = at // length % (2 * half)
     other = row % half * 2 + row // half if is_source_interleaved else row % 2 * half + row // 2
     return np.asarray(at + (other - row) * length)
@@ -302,10 +323,14 @@ def decode(data: bytes, streams: list[bytes], contexts: list[bytes], size: int) 
     require(subject <= 2, "a known subject")
     modes_seen.update({f"requantize: from type {source.id}", f"requantize: to type {target.id}"})
     modes_seen.add(f"requantize: subject {subject}")
+    kind = "cast" if target.id in NUMBER_TYPES else "codes" if target.id >= 128 else "blocks"
+    method = (kind, "scales", "nested scales")[subject]
+    source.note_modes("source")
+    target.note_modes(f"target of {method}" if subject else "target")
     with np.errstate(all="ignore"):
         values = source.values(loans)
         count = len(values) if subject else value_count(target.id, size)
-        values = pick(values, read_order(header, count))
+        values = pick(values, read_order(header, count, method))
         if target.id in NUMBER_TYPES:
             return cast(header, streams, NUMBER_TYPES[target.id], values)
         channels = Channels(streams[0])

@@ -79,6 +79,7 @@ def fixed(cursor: Cursor, number: int, predicted: Array) -> Array:
     require(fixes.max() <= 19, "fixes of at most 19")
     kinds = {"negations": fixes == 1, "steps": (fixes > 1) & (fixes < 19), "escapes": fixes == 19}
     modes_seen.update(f"widened: {name}" for name, where in kinds.items() if where.any())
+    modes_seen.update(f"widened: {k} in {NAMES[number]}" for k in kinds if kinds[k].any())
     result = np.where(fixes > 1, predicted + fixes - 10, predicted ^ fixes * sign)
     result[fixes == 19] = patterns(cursor, int((fixes == 19).sum()), number)
     return np.asarray(result)
@@ -93,6 +94,19 @@ def decode(header: bytes, stream: bytes, size: int) -> bytes:
 
     place = np.arange(size // width_of(held)) % line
     period = 256 if 256 % group == 0 else group
+    layouts = {
+        f"{NAMES[number]} by {METHODS[method]}": True,
+        f"columns of {NAMES[number]} in {NAMES[held]}": columns,
+        "one group": group == len(place),
+        "groups that do not divide 256": period != 256,
+        "groups of no power of two": group & group - 1,
+        "lines that end within a group": (line + phase) % group,
+        "several lines that end within a group": (line + phase) % group and line < len(place),
+        "phase in columns": phase and columns,
+        "phase within a group": phase % group,
+        "phase in a period other than 256": phase and period != 256,
+    }
+    modes_seen.update(f"widened: {name}" for name in layouts if layouts[name])
     opens_group = (place == 0) | ((place + phase) % group == 0)
     opens_superblock = (place == 0) | ((place + phase) % period == 0)
     superblock = opens_superblock[opens_group].cumsum() - 1
@@ -100,6 +114,8 @@ def decode(header: bytes, stream: bytes, size: int) -> bytes:
     result = predict(cursor, number, method, opens_group.cumsum() - 1, superblock)
     if cursor.varint():
         result = fixed(cursor, number, result)
+    else:
+        modes_seen.add("widened: no fixes")
     cursor.finish()
     if held != number:
         result = pattern_of(F32, value_of(number, result))

@@ -59,6 +59,13 @@ GOLDENS = [
     ("floats-long.mill.zst", sources.long_floats, "--recipe recipes/long-floats.toml"),
     ("base-kinds.mill", sources.source_kinds, "--recipe zstd"),
     ("requantized-kinds.mill", sources.target_kinds, "--recipe default --base base-kinds.mill"),
+    ("widened-kinds.mill", sources.widened_kinds, "--recipe recipes/widened.toml"),
+    ("requantized-scales.mill", sources.scaled_weights, "--recipe default --set chunk_size=12K"),
+    (
+        "requantized-back.mill",
+        sources.restored_weights,
+        "--recipe default --set chunk_size=12K --base requantized-scales.mill",
+    ),
 ]
 # The golden that makes the family of each that has one.
 FAMILIES = {"member.mill": "base.mill", "member-of-set.mill": "set.mill"}

@@ -8,6 +8,7 @@ import io
 import json
 import pickle
 import struct
+from functools import partial
 from pathlib import Path
 
 import ml_dtypes
@@ -487,3 +488,120 @@ def source_kinds(rng):
 
 def target_kinds(rng):
     return kinds(rng)[1]
+
+
+def widened_kinds(rng):
+    """The pairs of type and method that `widened` lacks, and groups that rows and chunks cut."""
+
+    def made(name, dtype, shape=(8, 256)):
+        return dequantised.widened(dequantised.WAYS[name], matrix(rng, *shape) / 50, dtype)[0]
+
+    def clustered(dtype):
+        return rng.choice(rng.normal(size=12), (8, 256)).astype(dtype)
+
+    down = "INT4 by 128 down columns"
+    tensors = {
+        "palette.bf16": clustered(BF16),
+        "palette.f32": clustered(F32),
+        "affine.bf16": made("INT4 by 64, offset", BF16),
+        "affine.f16": made("INT4 by 64, offset", F16),
+        "rounded.f16": made("INT4 by 64, narrow offset", F16),
+        "levels.f16": made("NF4", F16),
+        "levels.f32": made("NF4", F32),
+        "columns.bf16": made(down, BF16, (384, 40)),
+        "columns.f32": made(down, F32, (128, 32)),
+        "columns.bf16.f32": made(down, BF16, (128, 32)).astype(F32),
+        "columns.f16.f32": made(down, F16, (128, 32)).astype(F32),
+        "steps.f16": made("INT4 by 32", F16),
+        "rows": made("INT4 by row", BF16, (12, 200)),
+        "short groups": made("INT4 by 32", F16, (24, 128))[:, :112].copy(),
+        "long groups": made("ternary by row", F16, (25, 512)).reshape(-1, 100),
+    }
+    tensors["steps.f16"].view(np.uint16)[:, ::50] += 1
+    for name in ("levels.f16", "levels.f32"):
+        tensors[name][3, :4] = [np.nan, np.inf, -np.inf, 1e-7]
+    return {f"{name}.safetensors": save({name: tensor}) for name, tensor in tensors.items()}
+
+
+def at_ties(rng, arithmetic):
+    """F32 and its INT8, where a product in 16 bits often gives another code than a quotient."""
+    scales = rng.uniform(0.001, 0.002, (16, 1)).astype(F32)
+    ties = rng.choice([-1, 1], (16, 128)) * (rng.integers(64, 127, (16, 128)) + 0.5)
+    weight = (ties + 32 * float(ml_dtypes.finfo(arithmetic).eps)).astype(F32) * scales
+    codes = np.rint((weight * (1 / scales)).astype(arithmetic).astype(F32)).astype(np.int8)
+    return weight, {"weight": codes, "weight_scale": scales}
+
+
+def as_layer(name, tensors):
+    return save({f"{name}.{key}": np.ascontiguousarray(array) for key, array in tensors.items()})
+
+
+def fp8_and_values(weight, block):
+    tensors = quantisers.fp8(weight, block)
+    scales = quantisers.spread(tensors["weight_scale"], block, weight.shape)
+    return tensors, tensors["weight"].astype(F32) * scales
+
+
+def integers_and_values(weight, block, is_packed=False, **how):
+    quantise = partial(quantisers.integers, weight, block, has_zeros=True, **how)
+    plain = quantise()
+    scales, zeros = (
+        quantisers.spread(plain[f"weight_{key}"].astype(F32), block, weight.shape)
+        for key in ("scale", "zero_point")
+    )
+    return quantise(is_packed=is_packed), (plain["weight"] - zeros) * scales
+
+
+def nvfp4_and_values(weight):
+    tensors = quantisers.nvfp4(weight, as_modelopt=True)
+    codes = np.dstack([tensors["weight"] & 15, tensors["weight"] >> 4])
+    levels = codes.view(ml_dtypes.float4_e2m1fn).astype(F32).reshape(weight.shape)
+    scales = tensors["weight_scale"].astype(F32) / (1 / tensors["weight_scale_2"])
+    return tensors, levels * scales.repeat(16, 1)
+
+
+def scalings(rng):
+    """Floats with their quantisations, and what those widen to. For chunks of 12K."""
+    quantised, restored = {}, {}
+
+    def weight_of(*shape):
+        return (matrix(rng, *shape) / 50).astype(E5M2).astype(BF16)
+
+    def add(name, source, tensors, values=None):
+        quantised[f"{name}-floats.safetensors"] = save({f"{name}.origin": source})
+        quantised[f"{name}.safetensors"] = as_layer(name, tensors)
+        if values is not None:
+            restored[f"{name}.safetensors"] = save({f"{name}.weight": values.astype(BF16)})
+
+    # Long bands borrow all the scales, and skip to theirs. These values repeat, to stay small.
+    tall = np.resize(rng.normal(0, 0.02, 1009), (132, 4160))
+    factors = 2.0 ** rng.integers(4, size=(2, 33))
+    tall *= quantisers.spread(factors, (128, 128), tall.shape)
+    integers = integers_and_values
+    for name, weight, quantise in [
+        ("tall", tall.astype(BF16), partial(fp8_and_values, block=(128, 128))),
+        # So does a tensor of one row, or of one word of zero points.
+        ("row", weight_of(1, 6368), partial(integers, block=(1, 128), arithmetic=F16)),
+        ("words4", weight_of(8, 1024), partial(integers, block=(1, 32), bits=4, is_packed=True)),
+        ("words8", weight_of(4, 2048), partial(integers, block=(1, 32), is_packed=True)),
+        ("blocks", weight_of(30, 232), partial(fp8_and_values, block=(4, 64))),
+        ("nvfp4", weight_of(16, 256), nvfp4_and_values),
+    ]:
+        add(name, weight, *quantise(weight))
+    for dtype in (BF16, F16):
+        add(name_of(dtype), *at_ties(rng, dtype))
+    # Enough scales to be worth a loan.
+    weight = (matrix(rng, 63, 136) / 50).astype(F16)
+    add("halves", weight, integers(weight, (2, 16), arithmetic=F16)[0])
+    varied = weight_of(64, 256) * (2.0 ** rng.integers(-12, 12, (64, 8))).repeat(32, 1)
+    for scheme, weight in [("mxfp4", varied.astype(BF16)), ("nf4-nested", weight_of(144, 256))]:
+        add(scheme, quantisers.interleaved(weight, 8), quantisers.SCHEMES[scheme](weight))
+    return quantised, restored
+
+
+def scaled_weights(rng):
+    return scalings(rng)[0]
+
+
+def restored_weights(rng):
+    return scalings(rng)[1]

@@ -30,6 +30,18 @@ void Input::read(u64 file, u64 offset, Buffer into, Workspace& workspace) const 
               [&] { origin.archive->read(origin.file, offset, into, workspace); });
 }
 
+Bytes Input::gather(std::span<const Range> ranges, Workspace& workspace) const {
+  u64 size = 0;
+  for (const Range& range : ranges) size += range.size;
+  const Buffer bytes = workspace.coder.scratch().allocate(size);
+  Buffer rest = bytes;
+  for (const Range& range : ranges) {
+    read(range.index, range.offset, rest.first(range.size), workspace);
+    rest = rest.subspan(range.size);
+  }
+  return bytes;
+}
+
 void Input::let_go(const Range& run) const {
   const Origin& origin = origins[run.index];
   origin.archive ? origin.archive->container().let_go(origin.file, run.offset)

@@ -46,11 +46,14 @@ struct Provenance {
   u64 linked_files = 0;                ///< Those of the folders that are reached through links.
   std::vector<Place> excluded;
   u64 excluded_in_archives = 0;
+  std::set<std::string> unbundled_readers;  ///< Those that described a file.
 };
 
 class Input {
  public:
   void read(u64 file, u64 offset, Buffer into, Workspace& workspace) const;
+  /// Reads them end to end into the workspace's scratch memory.
+  Bytes gather(std::span<const Range> ranges, Workspace& workspace) const;
   /// A hint: a run that has been read will not be again, so the system need not cache it.
   void let_go(const Range& run) const;
   /// How many bytes from `offset` on, within the file, are best read together.

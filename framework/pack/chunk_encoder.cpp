@@ -109,7 +109,8 @@ SizeForecast ChunkEncoder::forecast_for(const Stream& chunk, const Rule& rule,
   constexpr u64 kManyChunks = 16 * kMiB;
   constexpr u64 kMostCloser = 8;
   const u64 windows = std::max<u64>(kWindowsForOnePercent / rule.forecast, 8);
-  const bool looks_plain = plan_.looks_plain || chunk.type.name == plan_.plain_type;
+  const bool looks_plain =
+      !plan_.scouting.has_patterns || chunk.type.name == plan_.scouting.plain_type;
   if (looks_plain) {
     const SizeForecast rough = forecast_size(chunk, {windows / 4, 4}, scratch);
     if (!promises(rough, rule, contest)) return rough;
@@ -163,7 +164,7 @@ const Rule* ChunkEncoder::encode(const PlannedChunk& chunk, Bytes bytes, const B
   // All these are judged before any runs: a forecast is too rough to choose among them.
   std::optional<SizeForecast> forecast;
   // Scales and the like are little of the archive, and their trials would take much of the time.
-  const bool is_minor = plan_.is_mostly_plain && contest.least() <= chunk.size / 16 * 9;
+  const bool is_minor = plan_.scouting.is_mostly_plain && contest.least() <= chunk.size / 16 * 9;
   const u64 strictness = is_minor ? 4 : 1;
   std::erase_if(trials, [&](const Rule* rule) {
     if (rule->forecast == 0 || contest.is_settled()) return true;

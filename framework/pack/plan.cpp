@@ -141,6 +141,14 @@ void add_relations(Plan& plan) {
 
 }  // namespace
 
+std::vector<const PlannedChunk*> Plan::free_chunks() const {
+  std::vector<const PlannedChunk*> found;
+  for (const PlannedChunk& chunk : chunks) {
+    if (!chunk.span->is_copy && chunk.span->relation == nullptr) found.push_back(&chunk);
+  }
+  return found;
+}
+
 bool Plan::lends_repeats() const {
   return !repeats.empty() || std::ranges::any_of(relations.by_target, [](const auto& entry) {
     return !entry.second.kin.empty();

@@ -35,6 +35,15 @@ struct PlannedChunk {
   [[nodiscard]] Range holds() const { return {span->file(), 0, offset, size}; }
 };
 
+/// What a sample of chunks shows. The defaults rule out nothing.
+struct Scouting {
+  bool has_repeats = true;   ///< Some chunks repeat bytes of others, up to the window before them.
+  bool has_patterns = true;  ///< Some repeat anything at all, even single words of their own.
+  bool is_mostly_plain = false;  ///< Three quarters of them show no pattern.
+  /// A type that so many have, if it shows none at all. The name is the catalog's.
+  const char* plain_type = nullptr;
+};
+
 /// It points into the recipe, the input and the base, and depends on nothing else.
 struct Plan {
   Plan() = default;
@@ -48,10 +57,10 @@ struct Plan {
   Relations relations;
   /// For each chunk that repeats earlier ones: those, in order. All are numbers in `chunks`.
   std::map<u64, std::vector<u64>> repeats;
-  bool looks_plain = false;          ///< It is large, and a sample showed nothing that repeats.
-  bool is_mostly_plain = false;      ///< The same holds for three quarters of it.
-  const char* plain_type = nullptr;  ///< The same holds for this type, which most of it has.
+  Scouting scouting;  ///< Only a large input has one.
 
+  /// Those that are coded and have no relation.
+  [[nodiscard]] std::vector<const PlannedChunk*> free_chunks() const;
   /// Whether any chunk is offered `@earlier`.
   [[nodiscard]] bool lends_repeats() const;
 };

@@ -201,34 +201,6 @@ void add_repeat_references(Plan& plan) {
   });
 }
 
-/// Those that are coded and have no relation.
-std::vector<const PlannedChunk*> free_chunks(const Plan& plan) {
-  std::vector<const PlannedChunk*> chunks;
-  for (const PlannedChunk& chunk : plan.chunks) {
-    if (!chunk.span->is_copy && chunk.span->relation == nullptr) chunks.push_back(&chunk);
-  }
-  return chunks;
-}
-
-/// Cuts anew the long tensors that show a pattern, or in a small input all of them. Returns whether
-/// there were any.
-bool shorten_patterned(const Recipe& recipe, const Input& input, bool is_small, Plan& plan,
-                       Run& run) {
-  const std::vector<const PlannedChunk*> chunks = free_chunks(plan);
-  bool has_any = false;
-  for (auto first = chunks.begin(), end = first; first != chunks.end(); first = end) {
-    Span& span = plan.spans[(*first)->span - plan.spans.data()];
-    end = std::find_if(first, chunks.end(), [&](auto* chunk) { return chunk->span != &span; });
-    if ((*first)->size <= recipe.pattern_chunk_size || span.segments.front().tensor == nullptr) {
-      continue;
-    }
-    span.has_pattern = is_small || scout({first, end}, recipe.window, input, run).has_patterns;
-    has_any = has_any || span.has_pattern;
-  }
-  if (has_any) cut_into_chunks(plan, recipe);
-  return has_any;
-}
-
 void scan(std::span<const PlannedChunk* const> chunks, u64 largest, const Input& input,
           RepeatMatcher& matcher, Run& run) {
   for (auto first = chunks.begin(), end = first; first != chunks.end(); first = end) {
@@ -242,23 +214,23 @@ void scan(std::span<const PlannedChunk* const> chunks, u64 largest, const Input&
 }  // namespace
 
 void find_repeats(const Recipe& recipe, const Input& input, bool may_lend, Plan& plan, Run& run) {
-  std::vector<const PlannedChunk*> chunks = free_chunks(plan);
+  std::vector<const PlannedChunk*> chunks = plan.free_chunks();
   u64 total = 0;
   for (const PlannedChunk* chunk : chunks) total += chunk->size;
   if (total < kLeastRepeatedBytes) return;
   run.begin("finding repeats", 0);
   const auto look = [&] {
-    return total > kLeastScouted ? scout(chunks, recipe.window, input, run) : Scouting{true, true};
+    return total > kLeastScouted ? scout(chunks, recipe.window, input, run) : Scouting();
   };
   Scouting found = look();
-  plan.looks_plain = total > kLeastPlain && !found.has_patterns;
-  plan.is_mostly_plain = total > kLeastPlain && found.is_mostly_plain;
-  if (total > kLeastPlain) plan.plain_type = found.plain_type;
-  if (!plan.looks_plain && shorten_patterned(recipe, input, total <= kLeastPlain, plan, run)) {
-    chunks = free_chunks(plan);
-    found = look();
+  if (total > kLeastPlain) plan.scouting = found;
+  if (!plan.scouting.has_patterns) return;
+  if (mark_patterned(recipe, input, total <= kLeastPlain, plan, run)) {
+    cut_into_chunks(plan, recipe);
+    chunks = plan.free_chunks();
+    if (may_lend) found = look();
   }
-  if (!may_lend || plan.looks_plain || chunks.size() < 2) return;
+  if (!may_lend || chunks.size() < 2) return;
 
   const Stocks stocks = find_stocks(chunks, recipe, input, plan, run);
   if (!found.has_repeats && stocks.empty()) return;

@@ -6,7 +6,7 @@
 
 namespace weightmill {
 
-/// Sets whether the plan looks plain, and cuts patterned tensors anew. If `may_lend`, it lends
+/// Sets the plan's scouting, and cuts patterned tensors anew. If `may_lend`, it lends
 /// chunks what they repeat, and adds the references to the layout. Only if a sample shows repeats
 /// is the whole input read.
 void find_repeats(const Recipe& recipe, const Input& input, bool may_lend, Plan& plan, Run& run);

@@ -78,28 +78,15 @@ Probe place_probe(u64 number, const ChunkRow& row, u64 window) {
   return probe;
 }
 
-/// End to end, in the workspace's scratch memory.
-Bytes read_all(const std::vector<Range>& ranges, const Input& input, Workspace& workspace) {
-  u64 size = 0;
-  for (const Range& range : ranges) size += range.size;
-  const Buffer bytes = workspace.coder.scratch().allocate(size);
-  Buffer rest = bytes;
-  for (const Range& range : ranges) {
-    input.read(range.index, range.offset, rest.first(range.size), workspace);
-    rest = rest.subspan(range.size);
-  }
-  return bytes;
-}
-
 Scouting run_probe(const Probe& probe, u64 window, const Input& input, Workspace& workspace) {
   Arena& scratch = workspace.coder.scratch();
   const Arena::Frame frame(scratch);
   const auto landmarks_in = [&](const std::vector<Range>& pieces) {
-    return landmarks_of(read_all(pieces, input, workspace), kLandmarkSpacing);
+    return landmarks_of(input.gather(pieces, workspace), kLandmarkSpacing);
   };
   const std::vector<u64> outer = landmarks_in(probe.outer_pieces);
   const std::vector<u64> inner = landmarks_in(probe.inner_pieces);
-  const Bytes stretch = read_all(probe.stretch, input, workspace);
+  const Bytes stretch = input.gather(probe.stretch, workspace);
   const std::vector<u64> own = landmarks_of(stretch, kLandmarkSpacing);
   const auto is_own = [&](u64 landmark) { return std::ranges::binary_search(own, landmark); };
   const bool has_repeats = std::ranges::any_of(outer, is_own);
@@ -149,6 +136,21 @@ Scouting scout(std::span<const PlannedChunk* const> chunks, u64 window, const In
       std::ranges::count_if(probes, [](const Probe& one) { return one.found.has_patterns; }));
   return {is_common(&Scouting::has_repeats), is_common(&Scouting::has_patterns),
           4 * patterned <= kScoutProbes, plain_type(probes)};
+}
+
+bool mark_patterned(const Recipe& recipe, const Input& input, bool is_small, Plan& plan, Run& run) {
+  const std::vector<const PlannedChunk*> chunks = plan.free_chunks();
+  bool has_any = false;
+  for (auto first = chunks.begin(), end = first; first != chunks.end(); first = end) {
+    Span& span = plan.spans[(*first)->span - plan.spans.data()];
+    end = std::find_if(first, chunks.end(), [&](auto* chunk) { return chunk->span != &span; });
+    if ((*first)->size <= recipe.pattern_chunk_size || span.segments.front().tensor == nullptr) {
+      continue;
+    }
+    span.has_pattern = is_small || scout({first, end}, recipe.window, input, run).has_patterns;
+    has_any = has_any || span.has_pattern;
+  }
+  return has_any;
 }
 
 }  // namespace weightmill

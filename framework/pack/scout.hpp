@@ -4,16 +4,12 @@
 
 namespace weightmill {
 
-struct Scouting {
-  bool has_repeats;   ///< Some chunks repeat bytes of others, up to the window before them.
-  bool has_patterns;  ///< Some repeat anything at all, even single words of their own.
-  bool is_mostly_plain = false;  ///< Three quarters of them show no pattern.
-  /// A type that so many have, if it shows none at all. The name is the catalog's.
-  const char* plain_type = nullptr;
-};
-
 /// Samples these chunks, which are in order. It reads about a window's length, whatever their size.
 Scouting scout(std::span<const PlannedChunk* const> chunks, u64 window, const Input& input,
                Run& run);
+
+/// Marks the long tensors that show a pattern, or in a small input all of them, for shorter chunks.
+/// Returns whether there were any.
+bool mark_patterned(const Recipe& recipe, const Input& input, bool is_small, Plan& plan, Run& run);
 
 }  // namespace weightmill

@@ -62,12 +62,7 @@ bool shares_stock(const Series& series, u64 window, const Input& input, Workspac
   constexpr u64 kBytesPerByteSaved = 64;
   Arena& scratch = workspace.coder.scratch();
   const Arena::Frame frame(scratch);
-  const Buffer sample = scratch.allocate(kPhraseStretches * Series::piece_bytes(series.span()));
-  Buffer rest = sample;
-  for (const Range& piece : series.pieces()) {
-    input.read(piece.index, piece.offset, rest.first(piece.size), workspace);
-    rest = rest.subspan(piece.size);
-  }
+  const Bytes sample = input.gather(series.pieces(), workspace);
   const u64 by_bytes = forecast_size({.bytes = sample}, {8, 8}, scratch).by_bytes;
   const u64 each = series.bytes / series.chunks.size();
   const u64 far = size_by_phrases(sample, std::min(series.bytes, window + each), by_bytes, scratch);

@@ -179,8 +179,11 @@ class Removal {
     FamilyRequest wishes{doomed_, input.archives.front()->chain_length()};
     wishes.avoided.push_back(member.name());
     const ChosenBases bases = choose_bases(recipe_, input, family, wishes, run_);
-    const std::unique_ptr<Output> output = unproved.create(
-        Shape::kFile, {true, false, input.protected_files(), [&] { run_.report(); }});
+    const std::unique_ptr<Output> output =
+        unproved.create(Shape::kFile, {.force = true,
+                                       .inputs = input.protected_files(),
+                                       .poll = [&] { run_.report(); },
+                                       .successor_of = member.place.name()});
     write_output({recipe_, input, bases.view(), member.volume}, *output, run_);
     try {
       prove(unproved, member);

@@ -214,6 +214,11 @@ bool File::try_lock(Sharing sharing) const {
 bool File::set_group(std::uint32_t group) const { return fchown(descriptor_, -1, group) == 0; }
 bool File::set_mode(std::uint32_t mode) const { return fchmod(descriptor_, mode) == 0; }
 
+bool File::limit_mode(std::uint32_t mode) const {
+  struct stat status {};
+  return fstat(descriptor_, &status) == 0 && set_mode(status.st_mode & (mode | 07000));
+}
+
 bool File::set_modified(std::int64_t time) const {
   return futimens(descriptor_, only_modified(time).data()) == 0;
 }

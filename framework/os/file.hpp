@@ -74,9 +74,11 @@ class File {
   void widen_pipe() const;
   /// False only if another process is known to hold a lock that excludes this one.
   [[nodiscard]] bool try_lock(Sharing sharing = Sharing::kExclusive) const;
-  /// These three say whether they could.
+  /// These four say whether they could.
   [[nodiscard]] bool set_group(std::uint32_t group) const;
   [[nodiscard]] bool set_mode(std::uint32_t mode) const;
+  /// Takes away the permissions that `mode` lacks, and changes no other bit.
+  [[nodiscard]] bool limit_mode(std::uint32_t mode) const;
   /// In nanoseconds since 1970.
   [[nodiscard]] bool set_modified(std::int64_t time) const;
   /// Whether writes go past the page cache. They must then be aligned to 4 KiB, in the file and in

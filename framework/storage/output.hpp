@@ -63,7 +63,8 @@ struct OutputRules {
   bool shared = false;  ///< Other processes may be writing other files of this folder.
   std::vector<const SourceSet*> inputs = {};  ///< No output may replace these.
   Poll poll = [] {};
-  u64 likely_size = 0;  ///< Of a file. It may turn out larger or smaller.
+  u64 likely_size = 0;            ///< Of a file. It may turn out larger or smaller.
+  std::string successor_of = {};  ///< A file whose place it will take, and whose readers it keeps.
 
   [[nodiscard]] bool is_input(const Source& source) const;
 };

@@ -224,3 +224,28 @@ def test_a_leftover_that_is_the_input_is_not_removed(wm, sources, tmp_path, comm
     [leftover], before = leftovers(tmp_path), state_of(tmp_path)
     done = wm("pack", leftover, "--allow-damaged", "-o", tmp_path / "out", status=2)
     assert "rename that first" in done.stderr and state_of(tmp_path) == before
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_private_folder_is_private_while_it_is_restored(wm, tmp_path, exists):
+    source = folder_of(tmp_path / "in", {"private/deep/a": noise(5000)})
+    (source / "private").chmod(0o700)
+    wm("pack", source, "--preserve", "-o", tmp_path / "a.mill")
+    for at in places_for("kill"):
+        out = tmp_path / str(at) / "out"
+        (out if exists else out.parent).mkdir(parents=True)
+        env = with_fault(wm, "kill", at)
+        done = wm("unpack", tmp_path / "a.mill", "-o", out, env=env, status=None)
+        modes = {path.parents[1].stat().st_mode & 0o777 for path in out.parent.rglob("a")}
+        assert modes <= {0o700}
+        if done.returncode == 0:
+            break
+    assert at > 1 and modes
+
+
+def test_a_private_member_stays_private_while_it_is_packed_anew(wm, sources, tmp_path):
+    run = shutil.copytree(sources / "run", tmp_path / "run")
+    for member in run.iterdir():
+        member.chmod(0o600)
+    wm("remove", run / "one.mill", env=with_fault(wm, "kill", 2), status=-signal.SIGKILL)
+    assert [path.stat().st_mode & 0o777 for path in leftovers(run)] == [0o600]

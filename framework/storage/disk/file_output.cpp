@@ -13,7 +13,8 @@ class FileOutput final : public Output {
       : replaces_(rules.force),
         staging_(parent_of(path), name_of(path), path, Shape::kFile, rules),
         queue_(parent_of(path)),
-        file_(std::make_shared<NewFile>(staging_.path(), path, 0, queue_)) {
+        file_(std::make_shared<NewFile>(
+            staging_.path(), rules.successor_of.empty() ? path : rules.successor_of, 0, queue_)) {
     staging_.hold(file_->file().duplicate());
   }
 

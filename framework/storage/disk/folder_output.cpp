@@ -30,14 +30,18 @@ class FolderOutput final : public Output {
       : root_(std::move(path)), rules_(rules), queue_(root_) {
     // "new/." names a folder that is yet to be made, and must be renamed into place as "new".
     while (name_of(root()) == "." && root() != parent_of(root())) root_ = parent_of(root());
-    if (rules.shared) make_synced_folders(root());
+    has_made_root_ = rules.shared && !is_folder(root());
+    if (has_made_root_) make_synced_folders(root());
     merging_ = is_folder(root());
     if (!merging_ && link_status_of(root())) {
       fail(WM_USAGE, "the output ", quote(root()), " exists and is not a folder");
     }
   }
 
-  void preserve(const TraitsByPath& traits) override { traits_ = traits; }
+  void preserve(const TraitsByPath& traits) override {
+    traits_ = traits;
+    if (has_made_root_) shield_folder("", root());
+  }
 
   u64 prepare(const Outlook& outlook) override { return queue_.prepare(outlook); }
   [[nodiscard]] bool takes_any_order() const override { return queue_.takes_any_order(); }
@@ -114,6 +118,7 @@ class FolderOutput final : public Output {
     if (merging_) check_target(member);
     if (member.folder() != ".") make_folders(staged(member.folder()));
     for (std::string folder = member.folder(); folder != "." && folders_.insert(folder).second;) {
+      shield_folder(folder, staged(folder));
       folder = parent_of(folder);
     }
   }
@@ -121,6 +126,14 @@ class FolderOutput final : public Output {
   [[nodiscard]] const Traits* traits_of(const std::string& path) const {
     const auto found = traits_.find(path);
     return found != traits_.end() ? &found->second : nullptr;
+  }
+
+  /// Before anything is put in a new folder, so that a private one is private while it fills.
+  void shield_folder(const std::string& path, const std::string& place) const {
+    constexpr std::uint32_t kOwner = 0700;
+    if (const Traits* traits = traits_of(path)) {
+      static_cast<void>(File(place, Open::kFolder).limit_mode(traits->mode | kOwner));
+    }
   }
 
   /// Once nothing more is put in it. A file system that keeps no modes or times goes without.
@@ -145,6 +158,7 @@ class FolderOutput final : public Output {
     staging_.emplace(merging_ ? root() : parent_of(root()),
                      merging_ ? cat('/', first_path) : name_of(root()), root(), Shape::kFolder,
                      rules_);
+    shield_folder("", staging_->path());
   }
 
   /// A run that was killed while moving its files may have moved some: those are let through
@@ -212,7 +226,9 @@ class FolderOutput final : public Output {
     Names new_folders;
     try {
       for (const std::string& folder : folders_) {
-        if (!make_folders(target(folder)) || rules_.shared) continue;
+        if (!make_folders(target(folder))) continue;
+        shield_folder(folder, target(folder));
+        if (rules_.shared) continue;
         added.push_back(target(folder));
         new_folders.push_back(folder);
       }
@@ -274,6 +290,7 @@ class FolderOutput final : public Output {
 
   std::string root_;
   OutputRules rules_;
+  bool has_made_root_ = false;
   bool merging_ = false;
   std::optional<Staging> staging_;
   TraitsByPath traits_;

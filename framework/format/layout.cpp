@@ -93,8 +93,13 @@ void read_bases(wm::Cursor& in, std::vector<FamilyBase>& bases) {
 }
 
 void write_traits(const TraitsByPath& all, wm::Builder& out) {
+  check_limit(all.size(), limits::kTensors, "the number of preserved paths");
   out.varint(all.size());
   for (const auto& [path, traits] : all) {
+    at([&path = path] { return quote(path); },
+       [&link = traits.link] {
+         check_limit(link.size(), limits::kPathBytes, "the length of a link");
+       });
     out.sized(path).varint(traits.mode).u64(static_cast<u64>(traits.modified)).sized(traits.link);
   }
 }

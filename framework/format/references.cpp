@@ -58,6 +58,7 @@ bool lies_within(const Range& inner, const Range& outer) {
 }
 
 void write_references(const std::vector<Reference>& references, wm::Builder& out) {
+  check_limit(references.size(), limits::kTensors, "the number of references");
   out.varint(references.size());
   Range last{};
   for (const auto& [holds, lenders] : references) {

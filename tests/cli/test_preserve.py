@@ -161,3 +161,21 @@ def test_a_path_that_is_preserved_twice_is_damage(wm, paths, status):
 def test_an_export_does_not_take_the_flag(wm, cache, tmp_path):
     done = wm("convert", cache, "--preserve", "-o", tmp_path / "a.safetensors", status=2)
     assert "--preserve" in done.stderr
+
+
+def test_a_link_that_no_archive_can_hold_is_refused(wm, tmp_path):
+    source = folder_of(tmp_path / "in", {"a": b"1"})
+    (source / "b").symlink_to("./" * 2010 + "a")
+    done = wm("pack", source, "--preserve", "-o", tmp_path / "a.mill", status=1)
+    assert "'b'" in done.stderr and "past the limit of 4000" in done.stderr
+    assert os.listdir(tmp_path) == ["in"]
+
+
+def test_shares_keep_private_folders_private(wm, tmp_path):
+    source = folder_of(tmp_path / "in", {"a": noise(900), "sub/b": noise(800, 1)})
+    for folder in (source, source / "sub"):
+        folder.chmod(0o700)
+    wm("pack", source, "--preserve", "-o", tmp_path / "a.mill")
+    for part in ("1/2", "2/2"):
+        wm("unpack", tmp_path / "a.mill", "--part", part, "-o", tmp_path / "out")
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("out", "out/sub")] == [0o700] * 2

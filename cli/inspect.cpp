@@ -74,8 +74,8 @@ std::string archive_text(const ArchiveInfo& archive) {
     text += cat(", volume ", archive.volume->index, " of ", archive.volume->count);
   Names plugins;
   for (const PluginNeed& need : archive.plugins) {
-    plugins.push_back(
-        cat(need.name, " v", need.wire_version, need.installed ? "" : " (NOT INSTALLED)"));
+    const std::string kind = need.wire_version != 0 ? cat(" v", need.wire_version) : " (reader)";
+    plugins.push_back(cat(need.name, kind, need.installed ? "" : " (NOT INSTALLED)"));
   }
   if (!plugins.empty()) text += "\n  needs the plugins " + join(plugins);
   if (!archive.family.empty()) text += "\n  needs of its family: " + quote_all(archive.family);

@@ -131,6 +131,10 @@ std::vector<ArchiveInfo> Model::archives() const {
       info.plugins.push_back(
           {name, wire_version, plugin && wire_version <= plugin->step->wire_version});
     }
+    for (const std::string& name : archive->needs().base_readers) {
+      const Plugin* plugin = state_->opened->host.registry.find(name, Role::kReader);
+      info.plugins.push_back({name, 0, plugin != nullptr});
+    }
     for (const FileEntry& file : archive->needs().base_files) info.base.push_back(info_of(file));
     for (const FamilyBase& base : archive->layout().bases) {
       if (!info.base.empty()) info.family.push_back(base.name);

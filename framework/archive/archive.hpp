@@ -9,8 +9,9 @@ namespace weightmill {
 
 /// What helps a base to tell its tensors of one name apart.
 struct Borrower {
-  std::string_view path;                  ///< Of the file that borrows.
-  std::span<const FileEntry> base_files;  ///< That its archive was packed against, if known.
+  std::string_view path;                      ///< Of the file that borrows.
+  std::span<const FileEntry> base_files;      ///< That its archive was packed against, if known.
+  std::span<const std::string> readers = {};  ///< See Needs::base_readers.
 };
 
 /// A base model, as a decoder needs it.

@@ -45,7 +45,7 @@ void Archive::borrow_from_base(const LentRange& range, const Chunk& chunk, Buffe
                                Workspace& workspace) const {
   if (!base_) fail_without_base();
   Borrower borrower{container_->index.path_of(chunk.file), {}};
-  if (!container_->is_pipe()) borrower.base_files = needs().base_files;
+  if (!container_->is_pipe()) borrower = {borrower.path, needs().base_files, needs().base_readers};
   at([&] { return "it needs " + describe_base(); },
      [&] { base_->lend(range, borrower, into, workspace); });
 }

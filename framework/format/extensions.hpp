@@ -19,6 +19,7 @@ enum class Tag : std::uint8_t {
   // In the summary.
   kPins = 7,
   kSha256States = 8,
+  kBaseReaders = 12,
   // In the manifest.
   kVerdicts = 10,
 };

@@ -136,10 +136,19 @@ void read_states(wm::Cursor& in, const Catalog& catalog, Sha256States& all) {
   }
 }
 
+void read_base_readers(wm::Cursor& in, Names& readers) {
+  for (u64 left = in.varint(limits::kFiles, "the number of plugins"); left > 0; --left) {
+    if (!is_plugin_name(readers.emplace_back(wm::as_text(in.sized())))) {
+      damaged("a reader's name is invalid");
+    }
+  }
+}
+
 bool read_summary_extension(Tag tag, wm::Cursor& in, Manifest& summary) {
   if (tag == Tag::kPins) read_pins(in, summary.outcome.pins);
   if (tag == Tag::kSha256States) read_states(in, summary.catalog, summary.outcome.states);
-  return tag == Tag::kPins || tag == Tag::kSha256States;
+  if (tag == Tag::kBaseReaders) read_base_readers(in, summary.outcome.needs.base_readers);
+  return tag == Tag::kPins || tag == Tag::kSha256States || tag == Tag::kBaseReaders;
 }
 
 }  // namespace
@@ -204,6 +213,8 @@ std::vector<std::uint8_t> write_summary(const Catalog& catalog, const Layout& la
   if (!outcome.states.empty()) {
     write_states(outcome.states, catalog.files.size(), extensions[Tag::kSha256States]);
   }
+  if (!needs.base_readers.empty()) extensions[Tag::kBaseReaders].varint(needs.base_readers.size());
+  for (const std::string& name : needs.base_readers) extensions[Tag::kBaseReaders].sized(name);
   extensions.write(out);
   return out.release();
 }

@@ -10,6 +10,7 @@ namespace weightmill {
 struct Needs {
   std::map<std::string, std::uint32_t> steps;  ///< The highest wire version of each.
   std::vector<FileEntry> base_files;
+  Names base_readers;  ///< Those that named the base's tensors, and are not bundled.
 };
 
 /// What binds a record to its archive.

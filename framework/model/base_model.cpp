@@ -29,7 +29,8 @@ bool can_lend(const TensorEntry& base, const TensorEntry& tensor) {
 }  // namespace
 
 BaseModel::BaseModel(Names paths, Input input, Host& host)
-    : paths_(std::move(paths)),
+    : registry_(host.registry),
+      paths_(std::move(paths)),
       input_(std::move(input)),
       tensors_(TensorSet::everything_in(input_, host)),
       nesting_memory_(input_.nesting_memory()) {
@@ -134,6 +135,11 @@ void BaseModel::lend(const LentRange& range, const Borrower& borrower, Buffer in
     }
   }
   if (!damage.empty()) damaged(damage);
+  for (const std::string& reader : borrower.readers) {
+    if (registry_.find(reader, Role::kReader) != nullptr) continue;
+    fail(WM_ENVIRONMENT, "the base's tensor ", quote(range.tensor), " was named by the plugin ",
+         quote(reader), ", which is not installed");
+  }
   damaged(quote_all(paths_), " is the wrong base: its tensor ", quote(range.tensor), fault);
 }
 

@@ -45,6 +45,7 @@ class BaseModel : public Lender {
   [[nodiscard]] std::optional<u64> likeliest(const Tensors& namesakes,
                                              const Borrower& borrower) const;
 
+  const Registry& registry_;
   Names paths_;
   Input input_;
   TensorSet tensors_;

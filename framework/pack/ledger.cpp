@@ -107,6 +107,8 @@ void Ledger::list_base_files() {
   for (const std::string& name : plan_.base->files_among(input_, base_files_used_)) {
     run_.host.notes.add("warning: " + base_among_sources(name));
   }
+  const std::set<std::string>& readers = base.provenance->unbundled_readers;
+  outcome_.needs.base_readers.assign(readers.begin(), readers.end());
   run_.begin("hashing the base", 0);
   std::vector<bool> unknown = base_files_used_;
   for (u64 file = 0; file < unknown.size(); ++file) {

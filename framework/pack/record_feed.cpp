@@ -144,12 +144,14 @@ Bytes RecordFeed::summary() {
   }
   Outcome outcome = ledger_.close();
   outcome.states = digests_.states();
-  for (const auto& step : outcome.needs.steps) {
-    const Plugin& plugin = run_.host.registry.require(step.first, Role::kStep);
-    if (plugin.bundled) continue;
+  const auto note_need = [&](const std::string& name, Role role) {
+    const Plugin& plugin = run_.host.registry.require(name, role);
+    if (plugin.bundled) return;
     run_.host.notes.add(cat("restoring will need the plugin ", quote(plugin.name),
                             ", which is not bundled: keep ", quote(plugin.library)));
-  }
+  };
+  for (const auto& step : outcome.needs.steps) note_need(step.first, Role::kStep);
+  for (const std::string& reader : outcome.needs.base_readers) note_need(reader, Role::kReader);
   return summary_ = write_summary(input_.catalog, plan_.layout, outcome);
 }
 

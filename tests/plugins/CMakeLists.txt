@@ -16,6 +16,7 @@ endfunction()
 weightmill_test_plugin(broken broken.c)
 weightmill_test_plugin(broken_models broken_models.c)
 weightmill_test_plugin(broken_storage broken_storage.c)
+weightmill_test_plugin(greedy greedy.cpp)
 weightmill_test_plugin(negated negated.cpp)
 weightmill_test_plugin(throwing throwing.cpp)
 foreach(variant plain wire_2 older newer duplicate abi_2 no_entry unresolved no_library

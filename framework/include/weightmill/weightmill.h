@@ -274,7 +274,7 @@ typedef struct weightmill_attribute {
 
 typedef struct weightmill_need {
   const char* plugin;
-  uint32_t wire_version;
+  uint32_t wire_version; /* 0 for a reader that named the base's tensors */
   int installed;
 } weightmill_need;
 

@@ -218,7 +218,7 @@ struct AttributeInfo {
 
 struct PluginNeed {
   std::string name;
-  std::uint32_t wire_version = 0;
+  std::uint32_t wire_version = 0;  ///< 0 for a reader that named the base's tensors.
   bool installed = false;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.hpp"
+#include "model/open/describe.hpp"
 #include "model/open/open.hpp"
 
 namespace weightmill {
@@ -125,6 +126,7 @@ std::shared_ptr<const BaseModel> BaseFinder::open(const Names& paths, bool is_ne
   for (const auto& archive : input.archives) {
     at([] { return "the base"; }, [&] { archive->require_needs(run_.host.registry); });
   }
+  if (is_needed) add_rival_names(input, run_);
   return opened_[paths] = std::make_shared<BaseModel>(paths, std::move(input), run_.host);
 }
 

@@ -63,6 +63,8 @@ class Describer {
     return std::move(findings_);
   }
 
+  void hear_rivals(u64 file);
+
  private:
   class ReaderCall;
 
@@ -284,6 +286,7 @@ void Describer::try_readers(u64 file) {
     has_warned = has_warned || call.has_noted();
     if (is_taken) {
       catalog_.files[file].reader = plugin->name;
+      if (!plugin->bundled) input_.provenance->unbundled_readers.insert(plugin->name);
       if (!has_warned) keep_verdict(file, omissions);
       return;
     }
@@ -297,6 +300,40 @@ void Describer::try_readers(u64 file) {
   catalog_.files[file].reader.clear();
   if (declined) catalog_.add_omission(std::move(*declined));
   if (!has_warned) keep_verdict(file, omissions);
+}
+
+// Bundled readers never outbid one another for a file that two of them would take.
+void Describer::hear_rivals(u64 file) {
+  const FileEntry& entry = catalog_.files[file];
+  const Plugin* winner = reader_of(file);
+  const bool is_usual = entry.reader.empty() || (winner != nullptr && winner->bundled);
+  if (entry.flags == WM_FILE_FOLDER || (is_usual && installed_readers_ == bundled_readers_)) return;
+  const auto succeeds = [](const auto& attempt) {
+    try {
+      return attempt();
+    } catch (const Error& error) {
+      if (error.status() == WM_CANCELLED) throw;
+      return false;
+    }
+  };
+  std::vector<const Plugin*> rivals;
+  if (!succeeds([&] { return !(rivals = bidders(file)).empty(); })) return;
+  for (const Plugin* rival : rivals) {
+    if (rival == winner || (is_usual && rival->bundled)) continue;
+    const u64 tensors = catalog_.tensors.size();
+    const u64 attributes = catalog_.attributes.size();
+    const u64 omissions = catalog_.omissions.size();
+    if (!succeeds([&] { return ReaderCall(*this, *rival, file).describe(); })) {
+      catalog_.tensors.resize(tensors);
+    } else if (!rival->bundled) {
+      input_.provenance->unbundled_readers.insert(rival->name);
+    }
+    catalog_.attributes.resize(attributes);
+    catalog_.omissions.resize(omissions);
+    for (u64 added = tensors; added < catalog_.tensors.size(); ++added) {
+      catalog_.tensors[added].standing = Standing::kHidden;
+    }
+  }
 }
 
 /// False if what an archive says of the file must stand.
@@ -401,6 +438,12 @@ class CheckCall : public PluginCall {
 
 Findings describe_files(Input& input, Stored stored, const Fetch& fetch, Run& run) {
   return Describer(input, stored, fetch, run).run();
+}
+
+void add_rival_names(Input& input, Run& run) {
+  const Fetch no_fetch;
+  Describer describer(input, Stored::kTrusted, no_fetch, run);
+  for (u64 file = 0; file < input.origins.size(); ++file) describer.hear_rivals(file);
 }
 
 void check_file(const Input& input, u64 file, Workspace& workspace, Run& run) {

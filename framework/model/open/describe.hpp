@@ -34,6 +34,10 @@ enum class Stored {
 /// sets.
 Findings describe_files(Input& input, Stored stored, const Fetch& fetch, Run& run);
 
+/// For a base that lends by name: adds, hidden, the tensors of the readers that were outbid. One of
+/// those may have won when the borrower was packed.
+void add_rival_names(Input& input, Run& run);
+
 /// Has a file's reader check all of it, if it can.
 void check_file(const Input& input, u64 file, Workspace& workspace, Run& run);
 

@@ -140,7 +140,6 @@ bool ReadServer::take_from(Pieces::iterator piece, Read& read, Lock& lock) {
   lock.lock();
   --piece->users;
   piece->given += bytes.size();
-  result_.read_bytes += bytes.size();
   decoded_.splice(piece->given >= piece->size ? decoded_.begin() : decoded_.end(), decoded_, piece);
   return is_last;
 }

@@ -18,7 +18,6 @@ struct MountRequest {
 };
 
 struct MountResult {
-  std::uint64_t read_bytes = 0;
   std::uint64_t failed_reads = 0;  ///< Those that got EIO. Each cause was given in a warning.
   wm_status status = WM_OK;        ///< Of the first of those.
 };

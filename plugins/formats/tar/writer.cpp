@@ -14,8 +14,8 @@ class ArchiveWriter {
     write_member(kCatalogName, seal(Kind::kCatalog, id_, compress(manifest, "the catalog")));
   }
 
-  void add(const wm::Piece& record) {
-    const std::uint64_t size = record.bytes.size() + record.kept;
+  void add(const wm::Piece& record, std::uint64_t kept) {
+    const std::uint64_t size = record.bytes.size() + kept;
     if (++record_count_ > kMaxRecords || std::max(size, record.holds.size) > kMaxRecordSize) {
       wm::fail(WM_USAGE, "an archive holds at most ", kMaxRecords, " chunks of at most ",
                kMaxRecordSize, " bytes");
@@ -23,7 +23,7 @@ class ArchiveWriter {
     if (gathered_ + size > kPackSize || table_.size() == kMaxPackRecords) flush();
     table_.push_back({record.holds, size});
     gathered_ += size;
-    if (record.kept != 0) return;
+    if (kept != 0) return;
     if (size > kPackSize) return write_pack(record.bytes);
     if (!buffer_) buffer_.reset(new std::uint8_t[kPackSize]);
     wm::copy(record.bytes, {buffer_.get() + gathered_ - size, size});
@@ -75,7 +75,8 @@ class ArchiveWriter {
 
 void write_archive(const wm::Writing& writing) {
   ArchiveWriter archive(writing, writing.manifest());
-  while (const auto record = writing.next()) archive.add(*record);
+  std::uint64_t kept = 0;
+  while (const auto record = writing.next_or_kept(kept)) archive.add(*record, kept);
   archive.flush();
   archive.finish(writing.summary());
 }

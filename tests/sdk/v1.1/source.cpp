@@ -76,7 +76,10 @@ struct View {
 struct Writer {
   static void write(wm::Writing& out) {
     out.omit(out.alias(0), nullptr);
-    out.write_kept(out.next()->kept);
+    std::uint64_t kept = 0;
+    const auto [holds, bytes] = out.next_or_kept(kept).value();
+    use(holds, bytes, kept);
+    out.write_kept(1);
   }
 };
 
@@ -164,7 +167,7 @@ void use_jobs() {
                                      .allow_other = true,
                                      .on_ready = [](const std::vector<FileInfo>&) {},
                                      .should_stop = [] { return true; }});
-  use(mounted.read_bytes, mounted.failed_reads, mounted.status);
+  use(mounted.failed_reads, mounted.status);
 }
 
 void use_tools() {

@@ -11,8 +11,7 @@ namespace wm {
 
 struct Piece {
   Range holds;
-  Bytes bytes;             ///< Valid until the next piece is asked for.
-  std::uint64_t kept = 0;  ///< Since 1.1.
+  Bytes bytes;  ///< Valid until the next piece is asked for.
 };
 
 /// See wm_writing.
@@ -32,11 +31,17 @@ class Writing : public Call {
   }
 
   [[nodiscard]] std::optional<Piece> next() const {
+    std::uint64_t kept = 0;
+    return next_or_kept(kept);
+  }
+  /// For WM_WRITER_GATHERS. See wm_piece for `kept`, which a host before 1.1 leaves at 0.
+  [[nodiscard]] std::optional<Piece> next_or_kept(std::uint64_t& kept) const {
     auto piece = detail::sized_struct<wm_piece>();
     const wm_status status = writing_->next(call(), &piece);
     if (status == WM_DECLINED) return std::nullopt;
     detail::check(status);
-    return Piece{piece.holds, from_abi(piece.bytes), piece.kept};
+    kept = piece.kept;
+    return Piece{piece.holds, from_abi(piece.bytes)};
   }
   void pull(std::span<const Range> ranges) const {
     detail::check(writing_->pull(call(), ranges.data(), ranges.size()));

@@ -239,3 +239,9 @@ def test_a_cast_warns_of_weights_that_it_leaves_unscaled(wm, tmp_path):
         assert "not scaled" in warning and "'l.weight'" in warning
     for harmless in ([], [*cast, *SCALED], [*cast, "--tensor", "w"]):
         assert warnings_of(wm, path, *harmless) == []
+
+
+def test_a_cast_warns_of_fp8_whose_scales_may_lie_in_another_shard(wm, tmp_path):
+    path = model(tmp_path, {"l.weight": codes(4, 4), "norm": scales(4)})
+    [warning] = warnings_of(wm, path, "--set", "cast.to=bf16")
+    assert "no scales were found for 'l.weight'" in warning

@@ -45,6 +45,25 @@ bool may_be_codes(const wm::Tensor& tensor) {
   return !tensor.shape.empty() && !wm::is(tensor.type, "i64") && !wm::is(tensor.type, "bool");
 }
 
+/// Their scales may lie in a shard that was not taken.
+void warn_of_lone_fp8(const wm::Catalog& catalog, const Finder& finder, const wm::Call& call) {
+  std::vector<bool> is_paired(catalog.tensor_count());
+  for (const Weight& weight : finder.weights()) {
+    is_paired[weight.codes] = is_paired[weight.scales] = true;
+  }
+  std::vector<std::string_view> lone;
+  for (std::uint64_t index = 0; index < is_paired.size(); ++index) {
+    const wm::Tensor tensor = catalog.tensor(index);
+    if (!is_paired[index] && (tensor.flags & WM_TENSOR_HIDDEN) == 0 && tensor.shape.size() > 1 &&
+        float_types::find(tensor.type.name) != nullptr && may_be_codes(tensor)) {
+      lone.push_back(tensor.name);
+    }
+  }
+  if (lone.empty()) return;
+  call.note(wm::cat("warning: no scales were found for ", first_and_rest(lone[0], lone.size()),
+                    ", so those FP8 numbers are taken as they stand"));
+}
+
 }  // namespace
 
 std::span<const Spelling> spellings() { return kSpellings; }
@@ -91,6 +110,7 @@ std::string first_and_rest(std::string_view first, std::uint64_t count) {
 
 void warn_if_unscaled(const wm::Catalog& catalog, const wm::Call& call) {
   const Finder finder(catalog);
+  warn_of_lone_fp8(catalog, finder, call);
   if (finder.weights().empty()) return;
   const Weight& first = finder.weights().front();
   const std::string remedy =

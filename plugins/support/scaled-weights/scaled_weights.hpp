@@ -54,7 +54,8 @@ class Finder {
 /// "'a'" or "'a' and 2 more".
 std::string first_and_rest(std::string_view first, std::uint64_t count);
 
-/// For whatever converts values and applies no scales: warns if the model has such weights.
+/// For whatever converts values and applies no scales: warns if the model has such weights, or
+/// FP8 matrices that may be.
 void warn_if_unscaled(const wm::Catalog& catalog, const wm::Call& call);
 
 }  // namespace scaled_weights

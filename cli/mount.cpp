@@ -54,8 +54,8 @@ Command mount_command() {
   return {"mount",
           "Show the files of archives in a read-only folder, until Ctrl-C",
           "ARCHIVE... DIR",
-          "  weightmill mount model.mill model/\n"
-          "  weightmill mount model-*-of-00004.mill model/ --memory 256M\n"
+          "  weightmill mount model.mill mounted/\n"
+          "  weightmill mount model-*-of-00004.mill mounted/ --memory 256M\n"
           "  weightmill mount family/ models/\n",
           mount_flags(),
           run_mount};

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/conversion.hpp"
+#include "api/dependants.hpp"
 #include "api/families.hpp"
 #include "api/files.hpp"
 #include "api/removal.hpp"
@@ -41,6 +42,10 @@ void check_flags(const ConvertRequest& request, const Recipe& recipe) {
   }
   if (!request.stdin_name.empty()) check_stdin_name(request);
   if (request.part) check_share(*request.part);
+  const bool is_one_model = (recipe.writer_table().flags & WM_WRITER_ONE_MODEL) != 0;
+  if (request.part && request.part->count > 1 && is_one_model) {
+    fail(WM_USAGE, "--part takes a share of the files, and ", writer, " writes one whole model");
+  }
   if (request.part && request.volume_size != 0)
     fail(WM_USAGE, "give --part or --volume-size, not both");
   if (request.volume_size != 0 && needs != WM_NEEDS_RECORDS)
@@ -242,6 +247,10 @@ void write_to(const WriteJob& job, const std::string& path, const ConvertRequest
   WriteJob guarded = job;
   const std::vector<Place> replaced =
       request.force ? files_in_the_way(job, place) : std::vector<Place>();
+  if (!replaced.empty() && job.bases.model != nullptr && writer.needs == WM_NEEDS_RECORDS) {
+    const auto doubt = doubt_of_mounts(job.bases.model->input());
+    if (doubt) fail(WM_USAGE, "--force: ", *doubt);
+  }
   check_replacing(replaced, false, run);
   std::vector<HeldLock> locks;
   guarded.before_commit = [&] { locks = check_replacing(replaced, true, run); };

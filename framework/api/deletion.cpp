@@ -56,6 +56,7 @@ class Hazards {
 
   /// Each file of an archive or copy, and each link in it.
   void check_input(const Input& input) {
+    check_mounts(input);
     for (const SharedSource& file : input.provenance->opened.all()) {
       if (check(*file, "") || !locations_.contains(file->location())) continue;
       found.push_back(
@@ -64,15 +65,21 @@ class Hazards {
     for (const Place& excluded : input.provenance->excluded) {
       for (const std::string& name : excluded.contents()) check(name, name, "");
     }
-    for (const auto& archive : input.archives) {
-      for (const auto& step : archive->needs().steps) {
-        const Plugin* plugin = host_.registry.find(step.first, Role::kStep);
-        if (plugin && !plugin->bundled) check(plugin->library, plugin->library, "the plugin ");
-      }
+  }
+
+  /// An archive names only some of those that it needs, and none that its bases do.
+  void check_plugins() {
+    for (const Plugin& plugin : host_.registry.all()) {
+      if (!plugin.bundled) check(plugin.library, plugin.library, "the plugin ");
     }
   }
 
+  void check_mounts(const Input& input) {
+    if (auto doubt = doubt_of_mounts(input)) found.push_back(std::move(*doubt));
+  }
+
   void check_base(const BaseModel& base, const Input& source) {
+    check_mounts(base.input());
     const std::vector<bool> lenders = base.files_with_tensors();
     const Names shared = base.files_among(source, lenders);
     for (const std::string& name : shared) found.push_back(base_among_sources(name));
@@ -117,6 +124,8 @@ void judge_deletion(const Input& input, const Input& source, const VerifyRequest
   Host& host = run.host;
   Hazards hazards(source, request.against, host);
   hazards.check_input(input);
+  hazards.check_mounts(source);
+  hazards.check_plugins();
   for (const BaseModel* base : input.all_bases()) {
     if (input.needs_base()) hazards.check_base(*base, source);
   }
@@ -130,6 +139,7 @@ void judge_deletion(const Input& input, const Input& source, const VerifyRequest
     hazards.found.push_back(std::move(loss.sentence));
   }
   std::ranges::sort(hazards.found);
+  hazards.found.erase(std::ranges::unique(hazards.found).begin(), hazards.found.end());
   for (const std::string& hazard : hazards.found) host.notes.add("warning: " + hazard);
   result.excluded = count_excluded(*source.provenance, host.notes);
   find_newcomers(source, {request.exclude, request.include}, result.failures);

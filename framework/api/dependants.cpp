@@ -104,6 +104,14 @@ std::vector<HeldLock> lock_families_of(const std::vector<Place>& doomed, Run& ru
   return locks;
 }
 
+std::optional<std::string> doubt_of_mounts(const Input& input) {
+  const std::vector<SharedSource> files = input.provenance->opened.all();
+  const auto mounted = std::ranges::find_if(files, &Source::is_mounted);
+  if (mounted == files.end()) return std::nullopt;
+  return cat(quote((*mounted)->name()),
+             " lies in a mount, which may show the very file that would go; give its archive");
+}
+
 std::vector<Place> places_of(const Input& input, const Host& host) {
   std::vector<Place> places;
   for (const SharedSource& source : input.provenance->opened.all()) {

@@ -23,6 +23,9 @@ std::vector<Loss> losses_outside(Family& family, const std::vector<const Member*
 /// Waits until nobody packs into, or removes from, the folders of those that are archives.
 std::vector<HeldLock> lock_families_of(const std::vector<Place>& doomed, Run& run);
 
+/// A sentence, if one of its files lies in a mount: nothing tells what that file depends on.
+std::optional<std::string> doubt_of_mounts(const Input& input);
+
 /// The files that an input has opened.
 std::vector<Place> places_of(const Input& input, const Host& host);
 

@@ -71,6 +71,13 @@ void join_family(Conversion& conversion, const ConvertRequest& request, bool has
   for (const FamilyBase& base : conversion.bases.members) names.push_back(base.name);
   if (names.empty()) return;
   host.notes.add(cat("packing against ", quote_all(names), " of the family"));
+  for (const std::string& name : names) {
+    const std::optional<Entry> entry = folder.under(name).entry();
+    if (!entry || entry->traits.link.empty()) continue;
+    host.notes.add(
+        cat("warning: the base ", quote(name), " is a link to ", quote(entry->location),
+            ", where remove will not know of this archive; a hard link or a copy is safe"));
+  }
   if (is_inside) return;
   host.notes.add(cat("warning: the archive is not written in ", quote(folder.name()),
                      ": restoring it will take --family, and remove will not know of it"));

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "api/dependants.hpp"
+#include "model/base_model.hpp"
 #include "model/open/open.hpp"
 
 namespace weightmill {
@@ -55,13 +56,17 @@ void check_removal(const Conversion& conversion, const ConvertRequest& request, 
   }
   for (const std::string& name : request.inputs) {
     const Place input = host.storages[name];
-    if (input.is(Presence::kStream)) refuse("cannot delete a pipe");
+    if (input.is(Presence::kStream) || name == "/dev/stdin") refuse("cannot delete a pipe");
     if (output.is_within(input)) refuse("needs an archive outside the input ", quote(input.name()));
     if (!input.is_in_storage_of(output))
       refuse("needs the archive in the same storage as ", quote(input.name()));
   }
   for (const Loss& loss : losses_of(places_of(conversion.input, host), Search::kThorough, run)) {
     refuse("would harm another archive: ", loss.sentence);
+  }
+  if (const auto& base = conversion.bases.model) {
+    if (const auto doubt = doubt_of_mounts(base->input()))
+      refuse("cannot trust the base: ", *doubt);
   }
   if (conversion.input.provenance->excluded_in_archives != 0) {
     refuse("would delete an archive of which some files are left out");

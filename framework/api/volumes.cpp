@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/families.hpp"
 #include "api/fingerprints.hpp"
 #include "api/removal.hpp"
 #include "archive/volumes.hpp"
@@ -156,7 +157,10 @@ class VolumeWriter {
 
   void write(ConvertResult& result) {
     if (request_.remove_sources) refuse_remains(conversion_.input, all_paths(), run_);
-    if (!request_.part) find_volumes_to_keep();
+    if (!request_.part) {
+      find_volumes_to_keep();
+      check_volumes_to_replace();
+    }
     for (volume_.index = 1; volume_.index <= count_; ++volume_.index) {
       if (!volume_is_wanted(volume_.index, request_.part)) continue;
       Input input = own_files();
@@ -225,6 +229,16 @@ class VolumeWriter {
       kept_sizes_.erase(count_);
     }
     volume_.fingerprints = Fingerprints(std::move(fingerprints));
+  }
+
+  /// A refusal halfway would leave halves of two sets.
+  void check_volumes_to_replace() {
+    for (volume_.index = 1; volume_.index <= count_; ++volume_.index) {
+      const Place place = run_.host.storages[path()];
+      if (place.is(Presence::kFile) && !kept_sizes_.contains(volume_.index)) {
+        check_replacing({place}, false, run_);
+      }
+    }
   }
 
   const Conversion& conversion_;

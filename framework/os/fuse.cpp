@@ -198,7 +198,7 @@ class FuseMount::Session : public std::enable_shared_from_this<Session> {
     // With auto_unmount, fusermount3 stays behind to unmount for a process that is killed.
     std::string program = "weightmill";
     std::string options =
-        cat("-oro,default_permissions,fsname=weightmill,subtype=weightmill",
+        cat("-oro,default_permissions,fsname=", kMountType, ",subtype=", kMountType,
             settings_.allow_other ? ",allow_other" : "", has_fusermount() ? ",auto_unmount" : "");
     std::array words{program.data(), options.data()};
     fuse_args arguments{static_cast<int>(words.size()), words.data(), 0};

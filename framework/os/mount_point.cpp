@@ -1,7 +1,9 @@
 #include "os/mount_point.hpp"
 
 #include <sys/statfs.h>
+#include <sys/sysmacros.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "os/file.hpp"
@@ -27,6 +29,20 @@ MountPoint::MountPoint(const std::string& name) {
 
 MountPoint::~MountPoint() {
   if (was_made_) remove_if_empty(path_);
+}
+
+bool is_in_own_mount(const std::string& path, const Status& status) {
+  constexpr long kFuseMagic = 0x65735546;  // The headers name it only since Linux 5.17.
+  constexpr u64 kLongestTable = 256 * kMiB;
+  struct statfs disk {};
+  if (statfs(path.c_str(), &disk) != 0 || disk.f_type != kFuseMagic) return false;
+  const std::string device = cat(major(status.identity.first), ':', minor(status.identity.first));
+  // Each line is "ID PARENT DEVICE ... - TYPE ...", with the spaces of its paths escaped.
+  const Names mounts = split(read_text_file("/proc/self/mountinfo", kLongestTable), '\n');
+  return std::ranges::any_of(mounts, [&](const std::string& line) {
+    return line.find(cat(" - fuse.", kMountType, ' ')) != std::string::npos &&
+           split(line, ' ').at(2) == device;
+  });
 }
 
 }  // namespace weightmill

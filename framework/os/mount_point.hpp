@@ -21,4 +21,10 @@ class MountPoint {
   bool was_made_ = false;
 };
 
+/// What `mount` calls its kind of file system.
+inline constexpr std::string_view kMountType = "weightmill";
+
+/// Whether a file is shown by such a file system, of whatever process.
+bool is_in_own_mount(const std::string& path, const Status& status);
+
 }  // namespace weightmill

@@ -45,6 +45,8 @@ class Source {
 
   /// A name that the storage gives it alone, whatever names led there. Empty if it has none.
   [[nodiscard]] virtual std::string location() const { return ""; }
+  /// Whether `mount` shows it, so that it is only a view of some other file.
+  [[nodiscard]] virtual bool is_mounted() const { return false; }
   /// Equal for two that may be the same version of one file, which is_same_file() then decides.
   [[nodiscard]] virtual u64 version() const { return size(); }
   [[nodiscard]] virtual bool is_same_file(const Source& other) const { return this == &other; }

@@ -182,3 +182,10 @@ def test_a_piped_archive_may_be_among_the_excluded_files(wm, tmp_path):
     command = ["verify", "-", "--against", source, "--exclude", "a.mill", "--json"]
     done = wm(*command, input=(source / "a.mill").read_bytes(), binary=True)
     assert json.loads(done.stdout)["safe_to_delete"] is False
+
+
+def test_any_plugin_in_the_source_may_be_needed_by_a_base(wm, judge, tmp_path):
+    shutil.copytree(wm.build / "test-plugins" / "negated", tmp_path / "m" / "plugins")
+    wm("pack", "m", cwd=tmp_path)
+    is_safe, warnings = judge("m.mill", "--plugin-dir", "m/plugins")
+    assert not is_safe and "negated.so" in warnings

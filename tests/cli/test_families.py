@@ -8,7 +8,7 @@ import shutil
 import subprocess
 
 import pytest
-from models import flip, folder_of, series, state_of
+from models import flip, folder_of, series, shards_in, state_of
 from test_faults import DELETIONS, FAULTS, leftovers, places_for, with_fault
 from trees import all_of, linked_tree
 
@@ -377,3 +377,24 @@ def test_flags_that_do_not_go_with_a_family_are_refused(wm, made, tmp_path):
     assert "--base" in wm("bench", made / "s1", "--family", run, status=2).stderr
     assert "not a folder" in wm(*pack, tmp_path / "typo", "-o", "-", status=2).stderr
     assert "warning" in wm(*pack, run, "-o", tmp_path / "outside.mill", "-q").stderr
+
+
+def test_a_base_that_is_linked_in_from_another_family_is_named(wm, tmp_path):
+    for name, tensors in zip(("one", "two"), series(2), strict=True):
+        folder_of(tmp_path / name, {"model.safetensors": tensors})
+    wm("pack", "one", "--family", "a", cwd=tmp_path)
+    (tmp_path / "b").mkdir()
+    (tmp_path / "b" / "base.mill").symlink_to("../a/one.mill")
+    warning = wm("pack", "two", "--family", "b", "--quiet", cwd=tmp_path).stderr
+    assert "the base 'base.mill' is a link to" in warning
+
+
+def test_force_replaces_no_volume_if_it_must_spare_the_last(wm, tmp_path):
+    old, new = shards_in(tmp_path / "old", 3), shards_in(tmp_path / "new", 3, seed=9)
+    last = max(old.glob("*.safetensors"))
+    flags = ("--family", "run", "--volume-size", last.stat().st_size + 30_000, "-o", "run/m.mill")
+    wm("pack", old, *flags, cwd=tmp_path)
+    wm("pack", last, "--base", "run/m-00001-of-00003.mill", "-o", "run/last.mill", cwd=tmp_path)
+    before = state_of(tmp_path / "run")
+    assert "is the base of" in wm("pack", new, *flags, "--force", cwd=tmp_path, status=2).stderr
+    assert state_of(tmp_path / "run") == before

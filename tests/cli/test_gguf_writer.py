@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from gguf_files import ARRAY, F32, Q4_K, Q8_0, SCALARS, STRING, U32, Tensor, build
 from llama_folders import files_of
+from models import shards_in
 
 U16, I32, REAL, BOOL = 2, 5, 6, 7
 noise = np.random.default_rng(0).bytes
@@ -129,3 +130,11 @@ def test_two_models_in_one_folder_are_not_merged(wm, tmp_path):
     command = ["convert", tmp_path, "--recipe", "gguf", "-o", "-"]
     assert "'general.architecture' has two values" in wm(*command, status=2).stderr
     assert wm(*command, "--model", "clip.gguf", binary=True).stdout == data
+
+
+@pytest.mark.parametrize("recipe", ["gguf", "gguf-split", "huggingface"])
+def test_a_model_that_loads_is_not_written_in_shares(wm, tmp_path, recipe):
+    source = shards_in(tmp_path / "in")
+    flags = ("--recipe", recipe, "--part", "1/2", "-o", tmp_path / "out")
+    assert "one whole model" in wm("convert", source, *flags, status=2).stderr
+    assert not (tmp_path / "out").exists()

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import json
 import mmap
 import os
 import random
@@ -270,3 +271,36 @@ def test_without_libfuse_only_mount_fails_and_says_what_to_install(wm, archive, 
     wm("list", archive, env=env)
     done = wm("mount", archive, tmp_path / "m", status=3, env=env)
     assert "install the package fuse3" in done.stderr and not (tmp_path / "m").exists()
+
+
+@needs_fuse
+def test_a_mount_is_no_copy_of_what_it_shows(wm, source, archive, tmp_path):
+    with mounted(wm, tmp_path / "shown", archive):
+        (tmp_path / "link").symlink_to("shown")
+        for copy in ("shown", "link"):
+            done = wm("verify", tmp_path / copy, "--against", archive, "--json")
+            assert json.loads(done.stdout)["safe_to_delete"] is False
+            assert "lies in a mount" in done.stderr
+        assert not wm.json("verify", archive, "--against", tmp_path / "shown")["safe_to_delete"]
+        assert wm.json("verify", archive, "--against", source)["safe_to_delete"]
+
+
+@needs_fuse
+def test_rm_spares_an_archive_whose_mount_is_the_base(wm, tmp_path):
+    first, second = steps_in(tmp_path, 2)
+    wm("pack", first, "-o", second / "base.mill")
+    before = state_of(second)
+    with mounted(wm, tmp_path / "shown", second / "base.mill"):
+        flags = ("--base", tmp_path / "shown", "--rm", "-o", tmp_path / "a.mill")
+        assert "lies in a mount" in wm("pack", second, *flags, status=2).stderr
+    assert state_of(second) == before
+
+
+@needs_fuse
+def test_force_spares_an_archive_whose_mount_is_the_base(wm, tmp_path):
+    first, second = steps_in(tmp_path, 2)
+    wm("pack", first, "-o", tmp_path / "a.mill")
+    with mounted(wm, tmp_path / "shown", tmp_path / "a.mill"):
+        flags = ("--base", tmp_path / "shown", "--force", "-o", tmp_path / "a.mill")
+        assert "lies in a mount" in wm("pack", second, *flags, status=2).stderr
+    wm("verify", tmp_path / "a.mill", "--against", first)

@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 
+#include "os/mount_point.hpp"
 #include "storage/disk/blob_names.hpp"
 
 namespace weightmill {
@@ -57,6 +58,8 @@ DiskSource::~DiskSource() {
 u64 DiskSource::size() const { return status_.is(Status::Kind::kFolder) ? 0 : status_.size; }
 
 std::string DiskSource::location() const { return real_path_.empty() ? held_.path() : real_path_; }
+
+bool DiskSource::is_mounted() const { return is_in_own_mount(location(), status_); }
 
 NamedDigests DiskSource::named_digests() const { return digests_ ? *digests_ : NamedDigests(); }
 

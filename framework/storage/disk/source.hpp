@@ -22,6 +22,7 @@ class DiskSource final : public Source {
   void read(u64 offset, Buffer into) const override;
   void let_go(wm_extent extent) const override;
   [[nodiscard]] std::string location() const override;
+  [[nodiscard]] bool is_mounted() const override;
   [[nodiscard]] u64 version() const override { return version_of(status_); }
   [[nodiscard]] bool is_same_file(const Source& other) const override;
   void require_unchanged() const override;

@@ -78,6 +78,7 @@ def test_every_wire_version_of_every_bundled_step_has_a_golden(wm):
         for name in FACTS
         for archive in wm.json("inspect", *arguments_for(name))["archives"]
         for plugin in archive["plugins"]
+        if plugin["wire_version"] != 0
     }
     released = {
         (plugin["name"], version + 1)

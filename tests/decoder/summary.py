@@ -26,6 +26,7 @@ class Summary:
     base_files: dict[bytes, tuple[int, bytes]]  # Sizes and digests, by path.
     pins: list[tuple[bytes, int]] = field(default_factory=list)  # Checksums and depths.
     states: dict[int, list[State]] = field(default_factory=dict)  # By file.
+    base_readers: list[bytes] = field(default_factory=list)
 
     def identity(self) -> bytes:
         def varint(n: int) -> bytes:
@@ -71,6 +72,9 @@ def read_summary(data: bytes) -> Summary:
         summary.pins = read_pins(extensions[7])
         if body := extensions.get(8):
             summary.states = {file: read_states(body) for file in range(len(layout.files))}
+            body.finish()
+        if body := extensions.get(12):
+            summary.base_readers = [body.sized() for _ in range(body.varint())]
             body.finish()
     cursor.finish()
     return summary

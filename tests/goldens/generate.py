@@ -66,6 +66,12 @@ GOLDENS = [
         sources.restored_weights,
         "--recipe default --set chunk_size=12K --base requantized-scales.mill",
     ),
+    ("base-readers.mill", sources.read_by_a_plugin, "--recipe default"),
+    (
+        "delta-readers.mill",
+        sources.tuned_beside_a_plugin,
+        "--recipe default --base base-readers.mill --plugin-dir greedy",
+    ),
 ]
 # The golden that makes the family of each that has one.
 FAMILIES = {"member.mill": "base.mill", "member-of-set.mill": "set.mill"}
@@ -97,6 +103,8 @@ def add_golden(program, folder, name, source, flags):
         write_source(work / "source", source(np.random.default_rng(0)))
         shutil.copytree(HERE / "recipes", work / "recipes")
         command = ["convert", "source", "-o", name, *flags.split()]
+        if "--plugin-dir" in command:
+            (work / command[-1]).symlink_to(program.parents[1] / "test-plugins" / command[-1])
         base = command[command.index("--base") + 1] if "--base" in command else FAMILIES.get(name)
         for archive in (
             json.loads((folder / f"{base}.json").read_text())["archives"] if base else ()

@@ -312,6 +312,18 @@ def base(rng):
     return {f"{name}.safetensors": save({name: old}) for name, (old, _) in family(rng).items()}
 
 
+def read_by_a_plugin(rng):
+    """Only the test plugin `greedy` takes the second file."""
+    return {
+        "w.safetensors": save({"w": matrix(rng, 32, 32).astype(F32)}),
+        "raw.npy": bytes(range(16)),
+    }
+
+
+def tuned_beside_a_plugin(rng):
+    return {"w.safetensors": save({"w": matrix(rng, 32, 32).astype(F32) * F32(1 + 2**-20)})}
+
+
 def checkpoints(rng):
     """Step 9 lies last and lends to step 10, which has grown. The zeros span a SHA-256 state."""
     steps = [matrix(rng, 32, 32).astype(F32)]

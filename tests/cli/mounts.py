@@ -50,8 +50,6 @@ def mounted(wm, folder, *arguments, env=None):
         stderr=subprocess.PIPE,
         text=True,
         env={**os.environ, **(env or {})},
-        # A shell's background jobs inherit an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     mount = Mount(process, folder)
     try:

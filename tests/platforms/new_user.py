@@ -5,7 +5,6 @@ It adds to that root's certificates. Its folder holds model/, model.mill, cert.p
 
 import argparse
 import os
-import signal
 import ssl
 import subprocess
 import tempfile
@@ -47,7 +46,7 @@ def mount(program):
                 time.sleep(0.05)
             assert shown.read_bytes() == WEIGHTS.read_bytes()
         finally:
-            process.send_signal(signal.SIGINT)
+            process.terminate()
     assert not shown.parent.exists()
 
 

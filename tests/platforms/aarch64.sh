@@ -33,13 +33,15 @@ need_python -r "$root/tests/requirements.txt"
 
 configure "$cross" --toolchain "$root/tests/platforms/aarch64.cmake" -DCMAKE_SYSROOT="$sysroot" \
   -DWEIGHTMILL_WERROR=ON "$@"
-cmake --build "$cross" --parallel "$(nproc)" --target weightmill plugins unit-tests -- -k 0
+cmake --build "$cross" --parallel "$(nproc)" --target weightmill plugins unit-tests \
+  test-plugin-greedy -- -k 0
 
 # The oldest processor of its kind, so that a later instruction fails.
 export QEMU_LD_PREFIX=$sysroot QEMU_CPU=cortex-a53
 mkdir -p "$cross/emulated/bin"
 printf '#!/bin/bash\nexec qemu-aarch64 %q "$@"\n' "$cross/bin/weightmill" >"$cross/emulated/bin/weightmill"
 chmod +x "$cross/emulated/bin/weightmill"
+ln -sfn ../test-plugins "$cross/emulated/test-plugins"
 
 cd "$root/tests"
 WEIGHTMILL_NATIVE=$build/bin/weightmill WEIGHTMILL_BUILD=$cross/emulated \

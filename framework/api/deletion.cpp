@@ -139,7 +139,6 @@ void judge_deletion(const Input& input, const Input& source, const VerifyRequest
     hazards.found.push_back(std::move(loss.sentence));
   }
   std::ranges::sort(hazards.found);
-  hazards.found.erase(std::unique(hazards.found.begin(), hazards.found.end()), hazards.found.end());
   for (const std::string& hazard : hazards.found) host.notes.add("warning: " + hazard);
   result.excluded = count_excluded(*source.provenance, host.notes);
   find_newcomers(source, {request.exclude, request.include}, result.failures);

@@ -157,10 +157,7 @@ class VolumeWriter {
 
   void write(ConvertResult& result) {
     if (request_.remove_sources) refuse_remains(conversion_.input, all_paths(), run_);
-    if (!request_.part) {
-      find_volumes_to_keep();
-      check_volumes_to_replace();
-    }
+    if (!request_.part) find_volumes_to_keep();
     for (volume_.index = 1; volume_.index <= count_; ++volume_.index) {
       if (!volume_is_wanted(volume_.index, request_.part)) continue;
       Input input = own_files();
@@ -198,11 +195,14 @@ class VolumeWriter {
     return paths;
   }
 
-  void require_force() const {
-    if (request_.force) return;
-    fail(WM_USAGE, quote(path()),
-         " already exists, and is damaged or was packed from other sources or in ",
-         "another way; --force replaces it and still keeps the unchanged volumes");
+  /// Asked of each volume before any is written: a refusal halfway would leave halves of two sets.
+  void require_replaceable() const {
+    if (!request_.force) {
+      fail(WM_USAGE, quote(path()),
+           " already exists, and is damaged or was packed from other sources or in ",
+           "another way; --force replaces it and still keeps the unchanged volumes");
+    }
+    check_replacing({run_.host.storages[path()]}, false, run_);
   }
 
   // A kept volume goes on under the fingerprint that it has, which an earlier release made
@@ -215,7 +215,7 @@ class VolumeWriter {
       Input input = own_files();
       const auto finished = find_finished(path(), job_for(input), conversion_.bases.model, run_);
       if (!finished) {
-        require_force();
+        require_replaceable();
         continue;
       }
       kept_sizes_[volume_.index] = finished->size;
@@ -225,20 +225,10 @@ class VolumeWriter {
     // A set opens only if one volume vouches for it, as any that is written now does.
     if (kept_sizes_.size() == count_ && !lists.contains(fingerprints)) {
       volume_.index = count_;
-      require_force();
+      require_replaceable();
       kept_sizes_.erase(count_);
     }
     volume_.fingerprints = Fingerprints(std::move(fingerprints));
-  }
-
-  /// A refusal halfway would leave halves of two sets.
-  void check_volumes_to_replace() {
-    for (volume_.index = 1; volume_.index <= count_; ++volume_.index) {
-      const Place place = run_.host.storages[path()];
-      if (place.is(Presence::kFile) && !kept_sizes_.contains(volume_.index)) {
-        check_replacing({place}, false, run_);
-      }
-    }
   }
 
   const Conversion& conversion_;

@@ -25,6 +25,24 @@ std::uint32_t hash_of_all_readers(const Registry& registry, bool only_bundled) {
   return hash_of_judges(std::move(readers));
 }
 
+/// How much a catalog held before a reader was asked.
+struct CatalogMark {
+  explicit CatalogMark(const Catalog& catalog)
+      : tensors(catalog.tensors.size()),
+        attributes(catalog.attributes.size()),
+        omissions(catalog.omissions.size()) {}
+
+  void roll_back(Catalog& catalog) const {
+    catalog.tensors.resize(tensors);
+    catalog.attributes.resize(attributes);
+    catalog.omissions.resize(omissions);
+  }
+
+  u64 tensors;
+  u64 attributes;
+  u64 omissions;
+};
+
 class Describer {
  public:
   Describer(Input& input, Stored stored, const Fetch& fetch, Run& run)
@@ -274,9 +292,7 @@ std::vector<const Plugin*> Describer::bidders(u64 file) {
 // Of the readers that decline, the highest bidder that has a cause to give is heard. A verdict
 // holds neither notes nor damage, so a file with those gets none.
 void Describer::try_readers(u64 file) {
-  const u64 tensors = catalog_.tensors.size();
-  const u64 attributes = catalog_.attributes.size();
-  const u64 omissions = catalog_.omissions.size();
+  const CatalogMark before(catalog_);
   std::optional<Omission> declined;
   bool has_warned = false;
   catalog_.files[file].verdict = {};
@@ -287,19 +303,17 @@ void Describer::try_readers(u64 file) {
     if (is_taken) {
       catalog_.files[file].reader = plugin->name;
       if (!plugin->bundled) input_.provenance->unbundled_readers.insert(plugin->name);
-      if (!has_warned) keep_verdict(file, omissions);
+      if (!has_warned) keep_verdict(file, before.omissions);
       return;
     }
-    if (!declined && catalog_.omissions.size() > omissions) {
+    if (!declined && catalog_.omissions.size() > before.omissions) {
       declined = Omission{file, "", catalog_.omissions.back().cause};
     }
-    catalog_.tensors.resize(tensors);
-    catalog_.attributes.resize(attributes);
-    catalog_.omissions.resize(omissions);
+    before.roll_back(catalog_);
   }
   catalog_.files[file].reader.clear();
   if (declined) catalog_.add_omission(std::move(*declined));
-  if (!has_warned) keep_verdict(file, omissions);
+  if (!has_warned) keep_verdict(file, before.omissions);
 }
 
 // Bundled readers never outbid one another for a file that two of them would take.
@@ -320,37 +334,28 @@ void Describer::hear_rivals(u64 file) {
   if (!succeeds([&] { return !(rivals = bidders(file)).empty(); })) return;
   for (const Plugin* rival : rivals) {
     if (rival == winner || (is_usual && rival->bundled)) continue;
-    const u64 tensors = catalog_.tensors.size();
-    const u64 attributes = catalog_.attributes.size();
-    const u64 omissions = catalog_.omissions.size();
-    if (!succeeds([&] { return ReaderCall(*this, *rival, file).describe(); })) {
-      catalog_.tensors.resize(tensors);
-    } else if (!rival->bundled) {
-      input_.provenance->unbundled_readers.insert(rival->name);
+    CatalogMark kept(catalog_);
+    if (succeeds([&] { return ReaderCall(*this, *rival, file).describe(); })) {
+      if (!rival->bundled) input_.provenance->unbundled_readers.insert(rival->name);
+      while (kept.tensors < catalog_.tensors.size()) {
+        catalog_.tensors[kept.tensors++].standing = Standing::kHidden;
+      }
     }
-    catalog_.attributes.resize(attributes);
-    catalog_.omissions.resize(omissions);
-    for (u64 added = tensors; added < catalog_.tensors.size(); ++added) {
-      catalog_.tensors[added].standing = Standing::kHidden;
-    }
+    kept.roll_back(catalog_);
   }
 }
 
 /// False if what an archive says of the file must stand.
 bool Describer::describe(u64 file) {
   run_.report();
-  const u64 tensors = catalog_.tensors.size();
-  const u64 attributes = catalog_.attributes.size();
-  const u64 omissions = catalog_.omissions.size();
+  const CatalogMark before(catalog_);
   try {
     unread_ = nullptr;
     try_readers(file);
     return true;
   } catch (const Error& error) {
     if (error.status() == WM_CANCELLED) throw;
-    catalog_.tensors.resize(tensors);
-    catalog_.attributes.resize(attributes);
-    catalog_.omissions.resize(omissions);
+    before.roll_back(catalog_);
     if (is_stored(file) && (unread_ || !catalog_.files[file].reader.empty())) {
       run_.host.notes.add(cat("warning: ", input_.show(file), " may have weights that the archive ",
                               "does not list, and cannot be searched for them: ", error.what()));
